@@ -14,16 +14,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_row
-from benchmarks.estimators import draw_tasks
-from benchmarks.policy import draw, figures, models_of
+from benchmarks.policy import draw, draw_on_hall, figures, models_of
 from models.learning.matd3.paper import PaperActor
 from models.learning.matd3.settings import PAPER, Settings
 from models.learning.matd3.syllabus import Syllabus
 from models.learning.matd3.theory import TheoryActor
 from models.learning.matd3.training import Training, untrained
-from models.modal import Evidence, as_pooled
 from models.updating.bayes import BAYES
-from models.updating.problem import pose
 
 # Rounds are half as long as in a full run, so that a short run is still evaluated, and can backtrack, several times.
 FULL = Settings(plays=16)
@@ -67,13 +64,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     [hall] = models_of("timber-hall")
-    on_hall = {
-        case: [
-            (each.damage, pose(hall, Evidence(as_pooled(each.observation))))
-            for each in draw_tasks(hall.frame, case, options.tasks)
-        ]
-        for case in HALL_CASES
-    }
+    on_hall = {case: draw_on_hall(case, options.tasks) for case in HALL_CASES}
     cases = on_hall | {HARD_CASE: draw(HARD_CASE, options.tasks)}
     general = Syllabus.general(3, options.seed)
     columns = "R², dense week", "R², sparse week", "converged, hall", "steps", "converged, diffuse truss"
@@ -89,7 +80,7 @@ def main():
             len(curves) * settings.plays * settings.updates,
             sum(row["backtracked"] for row in curves),
         )
-        results = scores(training.learner.policy(), on_hall if paper else cases)
+        results = scores(training.policy(), on_hall if paper else cases)
         print_row(arm, *effort, curves[-1]["edv"], curves[-1]["rmev"], *results)
     print_row("bayes", *"-" * 5, *scores(BAYES, cases))
 

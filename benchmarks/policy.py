@@ -16,7 +16,7 @@ from app.examples import example_path
 from app.formats.frame import build_frame
 from app.formats.structure import read_structure
 from benchmarks.common import print_row
-from benchmarks.estimators import SEED
+from benchmarks.estimators import SEED, draw_tasks
 from models.fe.frame import assemble
 from models.fe.solver import solve
 from models.learning.estimators import load
@@ -86,6 +86,12 @@ def draw(case, count):
     return tasks
 
 
+def draw_on_hall(case, count):
+    [hall] = models_of("timber-hall")
+    tasks = draw_tasks(hall.frame, case, count, SEED)
+    return [(each.damage, pose(hall, Evidence(as_pooled(each.observation)))) for each in tasks]
+
+
 def figures(estimator, tasks):
     began = time.process_time()
     answers = [estimator.solve(problem) for _, problem in tasks]
@@ -93,7 +99,13 @@ def figures(estimator, tasks):
     scores = score(np.concatenate([truth for truth, _ in tasks]), np.concatenate([each.damage for each in answers]))
     converged = [converges(problem, each.damage) for (_, problem), each in zip(tasks, answers, strict=True)]
     steps = np.mean([each.steps for each in answers])
-    return {"converged": np.mean(converged), "R²": scores.r2, "steps": steps, "CPU ms": cpu_ms}
+    return {
+        "converged": np.mean(converged),
+        "R²": scores.r2,
+        "MAE": scores.mean_error,
+        "steps": steps,
+        "CPU ms": cpu_ms,
+    }
 
 
 def worst_on_exact_sound_data(model, policy):
@@ -111,11 +123,12 @@ def main():
     parser.add_argument("--tasks", type=int, default=100)
     options = parser.parse_args()
     policy = load("policy", models_of("lanl-frame")[0].frame, options.weights)
-    print_row("case (policy / bayes)", "converged", "R²", "steps", "CPU ms", header=True)
+    names = "converged", "R²", "steps", "CPU ms"
+    print_row("case (policy / bayes)", *names, header=True)
     for case in CASES:
         tasks = draw(case, options.tasks)
         ours, theirs = figures(policy, tasks), figures(BAYES, tasks)
-        print_row(case, *(f"{ours[name]:.3g} / {theirs[name]:.3g}" for name in ours))
+        print_row(case, *(f"{ours[name]:.3g} / {theirs[name]:.3g}" for name in names))
     print()
     print_row("sound, exact data", "most damage", header=True)
     for name in EXAMPLES:

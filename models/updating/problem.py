@@ -21,8 +21,6 @@ MOST_DAMAGE = 0.97
 MODE_COUNTS = (16, 24, 32, 48, 64, 96)
 # The model is solved for modes up to this multiple of the highest measured frequency, since damage brings them down.
 HEADROOM = 1.25
-# A linear prediction is good enough when its errors add less than this to chi-squared.
-LINEAR_ENOUGH = 2.0
 # A model whose sensitivities seem more wrong than this is refitted to the baseline; this share of that error is kept.
 ROUGH, KEPT_ERROR = 0.12, 0.5
 
@@ -88,19 +86,12 @@ class Linearisation:
         """y in the linear problem y = J d + unit noise."""
         return self.residual + self.jacobian @ self.damage
 
-    def tempered(self) -> "Linearisation":
+    def tempered(self, caution: float = 1.0) -> "Linearisation":
         """Weight down the modes that are too far away for one linear step. Near a fit, this changes nothing."""
-        return self.scaled(1 / self.temperatures)
+        return self.scaled(1 / self.temperatures**caution)
 
     def scaled(self, weights: Array) -> "Linearisation":
         return replace(self, residual=self.residual * weights, jacobian=self.jacobian * weights[:, None])
-
-    def predicts(self, other: "Linearisation") -> bool:
-        """Whether the model is as good as linear from here to there, so that linearising again would change nothing."""
-        if self.residual.shape != other.residual.shape or not np.allclose(self.temperatures, other.temperatures, 0.2):
-            return False
-        errors = (self.data - self.jacobian @ other.damage - other.residual) / other.temperatures
-        return bool(errors @ errors < LINEAR_ENOUGH)
 
 
 @dataclass(frozen=True, eq=False)

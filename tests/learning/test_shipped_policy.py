@@ -77,7 +77,7 @@ def test_the_record_is_that_of_the_shipped_weights_and_shows_every_stage():
     assert record["version"] == load("policy", example("lanl-frame").frame).version
     assert "--general" in record["command"].split()
     assert record["curves"][0]["teacher_share"] == 1 > record["curves"][-1]["teacher_share"]
-    assert {"critic_loss", "q"} <= record["curves"][-1].keys()
+    assert {"critic_loss", "q", "pace_critic_loss", "pace_q"} <= record["curves"][-1].keys()
 
 
 def test_estimating_and_serving_never_import_torch():

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from models.errors import WeightsError
-from models.learning.matd3 import evaluation, real, replay
+from models.learning.matd3 import evaluation, pacing, real, replay
 from models.learning.matd3.environment import Transition, play
 from models.learning.matd3.evaluation import Indicators
 from models.learning.matd3.learner import Learner
 from models.learning.matd3.paper import PaperActor
-from models.learning.matd3.settings import PAPER, Settings
+from models.learning.matd3.settings import FINE_TUNING, PAPER, Settings
 from models.learning.matd3.syllabus import GENERAL, Syllabus
 from models.learning.matd3.theory import TheoryActor
 from models.learning.matd3.training import Training, untrained
@@ -21,7 +21,7 @@ from models.updating.problem import DamageModel, pose
 from tests.frames import frame_of, shear_building
 
 SMALL = TheoryActor(blocks=2, width=16, sweeps=3)
-BRIEF = {"rounds": 3, "plays": 2, "episodes": 4, "updates": 2, "batch_size": 6}
+BRIEF = {"rounds": 3, "plays": 2, "episodes": 4, "updates": 2, "batch_size": 6, "pace_updates": 2}
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +54,7 @@ def test_a_seed_fixes_the_weights_even_across_a_stop_in_the_td3_stage(syllabus, 
     assert finish(resumed) == finish(unbroken)
     assert resumed.curves == unbroken.curves
     assert {"critic_loss", "q"} <= resumed.curves[-1].keys()
+    assert ("pace_q" in resumed.curves[-1]) == bool(resumed.policy().pacer) == (actor is SMALL)
     with pytest.raises(WeightsError, match="other settings"):
         new(seed=1).resume(checkpoint)
 
@@ -66,10 +67,19 @@ def test_runs_with_the_same_seed_agree_and_with_another_do_not(syllabus):
 
 @pytest.mark.parametrize("changes", [{"td3": False}, {"teacher": "none"}], ids=["teacher alone", "TD3 alone"])
 def test_each_signal_by_itself_teaches_a_toy_problem(syllabus, changes):
-    settings = Settings(rounds=1, plays=10, updates=5, horizon=2, real_from=2, **changes)
+    settings = Settings(rounds=1, plays=10, updates=5, horizon=2, real_from=2, pace_windows=0, **changes)
     training = Training(untrained(SMALL, 0), syllabus, settings)
-    before = training.examination.sit(training.learner.policy(), settings)
+    before = training.examination.sit(training.policy(), settings)
     assert training.advance()["edv"] < 0.8 * before.edv
+
+
+def test_fine_tuning_keeps_the_pacer_even_across_a_stop(syllabus):
+    start = replace(untrained(SMALL, 0), pacer=pacing.NETWORK.initial(np.random.default_rng(0)))
+    first, resumed = (Training(start, syllabus, replace(FINE_TUNING, **BRIEF)) for _ in range(2))
+    first.advance()
+    resumed.resume(first.checkpoint())
+    assert finish(resumed) != start.weights().version
+    np.testing.assert_equal(resumed.policy().pacer, start.pacer)
 
 
 def test_the_critics_learn_the_discounted_return_of_a_fixed_policy(syllabus):
@@ -83,17 +93,17 @@ def test_the_critics_learn_the_discounted_return_of_a_fixed_policy(syllabus):
 
 
 def test_a_collapse_is_backtracked_by_equation_8(syllabus):
-    training = Training(untrained(SMALL, 0), syllabus, Settings(**BRIEF | {"updates": 0}))
+    training = Training(untrained(SMALL, 0), syllabus, Settings(**BRIEF | {"updates": 0, "pace_updates": 0}))
     good = training.advance(), training.pretrained.parameters
     bias = training.learner.student.local["actor.head.bias"]
     bias.data += bias.new_tensor([0, 0, -10, 10])  # Every prior is pinned at zero, so no damage is ever found.
     assert (good[0]["backtracked"], training.advance()["backtracked"]) == (False, True)
     assert training.pretrained.parameters is good[1]
-    assert training.learner.policy().parameters["actor.head.bias"] == pytest.approx([0, 0, -1, 1], abs=1e-6)
+    assert training.policy().parameters["actor.head.bias"] == pytest.approx([0, 0, -1, 1], abs=1e-6)
 
 
 def test_only_a_fall_of_15_percent_from_the_best_counts_as_a_collapse():
-    best = Indicators(rm=1, edv=0.2, rmer=1, rmev=1, rdev=1)
+    best = Indicators(rm=1, edv=0.2, rmer=1, rmev=1, rdev=1, steps=2)
     assert not replace(best, rmer=0.75, edv=0.22).fell_from([best])
     assert replace(best, rmer=0.65).fell_from([best, replace(best, rmer=0.7)])
     assert replace(best, edv=0.24).fell_from([best])

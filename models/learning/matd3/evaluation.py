@@ -24,13 +24,14 @@ TOLERATED = 0.15
 
 @dataclass(frozen=True)
 class Indicators:
-    """The paper's five.
+    """The paper's five, and what an answer costs.
 
     Attributes:
         rm: The mean reward of an agent over a virtual episode.
         edv: The damage error on virtual tasks, each in units of its own scale.
         rmer, rmev: The shares of real and of virtual tasks whose modal error converged.
         rdev: The share of virtual tasks whose damage converged.
+        steps: The mean number of linearisations for a real task.
     """
 
     rm: float
@@ -38,6 +39,7 @@ class Indicators:
     rmer: float
     rmev: float
     rdev: float
+    steps: float
 
     @property
     def rmea(self) -> float:
@@ -62,12 +64,14 @@ class Examination:
     def sit(self, policy: Policy, settings: Settings) -> Indicators:
         scene, damage, returns = outcome(policy, self.tasks, settings)
         errors = damage - scene.targets
+        answers = [(each.problem, policy.solve(each.problem)) for each in self.windows]
         return Indicators(
             rm=float(returns.mean()),
             edv=float(scene.shares @ scene.costs(NUMPY, errors).mean(axis=1)),
-            rmer=float(np.mean([converges(each.problem, policy.solve(each.problem).damage) for each in self.windows])),
+            rmer=float(np.mean([converges(problem, answer.damage) for problem, answer in answers])),
             rmev=float(np.mean(NUMPY.misfits(scene.batch, damage) <= scene.limits)),
             rdev=float(np.mean([np.mean(each**2) < DAMAGE_LIMIT**2 for each in scene.batch.split(errors)])),
+            steps=float(np.mean([answer.steps for _, answer in answers])),
         )
 
 

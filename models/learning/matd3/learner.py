@@ -1,6 +1,6 @@
 """The networks under training, and the updates of Eq. 3-8."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,82 +9,14 @@ import torch
 from models.arrays import Array
 from models.learning.matd3 import critics
 from models.learning.matd3.autograd import TorchBackend
-from models.learning.matd3.backend import Parameters, Values
+from models.learning.matd3.backend import Values
 from models.learning.matd3.critics import Move
 from models.learning.matd3.environment import Scene, Transition
 from models.learning.matd3.policy import Policy
 from models.learning.matd3.problems import DAMAGE
 from models.learning.matd3.replay import Replay
 from models.learning.matd3.settings import Settings
-
-Table = dict[str, torch.Tensor]
-# Target smoothing is clipped at this many standard deviations.
-SMOOTHING_CLIP = 2.0
-# Gradients are clipped to this multiple of the running mean of their clipped norms.
-GRADIENT_CLIP = 1.3
-
-
-class Trainable:
-    """A table of parameters with its slowly following target and its optimisers."""
-
-    def __init__(self, parameters: Parameters, rate: float, settings: Settings, device: torch.device) -> None:
-        self.local = {
-            name: torch.tensor(parameters[name], device=device).requires_grad_() for name in sorted(parameters)
-        }
-        self.target = {name: values.detach().clone() for name, values in self.local.items()}
-        self.rate, self.usual_norm = rate, torch.ones((), device=device)
-        hidden = {name for name, values in self.local.items() if values.ndim == 2 and ".head." not in name}
-        matrices = hidden if settings.matrix_optimiser == "muon" else set()
-        rest = [values for name, values in self.local.items() if name not in matrices]
-        self.optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(rest, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True)
-        ]
-        if matrices:
-            rest = [values for name, values in self.local.items() if name in matrices]
-            muon = torch.optim.Muon(rest, weight_decay=0.01, momentum=0.9, adjust_lr_fn="match_rms_adamw")
-            self.optimisers.append(muon)
-
-    def descend(self, loss: torch.Tensor, rate_factor: float) -> None:
-        parameters = list(self.local.values())
-        for values, gradient in zip(parameters, torch.autograd.grad(loss, parameters), strict=True):
-            values.grad = gradient
-        limit = GRADIENT_CLIP * float(self.usual_norm)
-        norm = torch.nn.utils.clip_grad_norm_(parameters, limit)
-        if not norm.isfinite():
-            return
-        self.usual_norm.lerp_(norm.clamp(max=limit), 0.05)
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = self.rate * rate_factor
-            optimiser.step()
-
-    def arrays(self) -> dict[str, Array]:
-        """Everything that the next update depends on."""
-        tensors = {"usual_norm": self.usual_norm}
-        for name, values in self.local.items():
-            moments: Table = next((each.state[values] for each in self.optimisers if values in each.state), {})
-            tensors |= {f"{part}:{name}": each for part, each in (moments | self._copies(name)).items()}
-        return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
-
-    @torch.no_grad()
-    def restore(self, arrays: Mapping[str, Array]) -> None:
-        self.usual_norm.copy_(torch.tensor(arrays["usual_norm"]))
-        owners = {values: each for each in self.optimisers for values in each.param_groups[0]["params"]}
-        for key in arrays.keys() - {"usual_norm"}:
-            part, name = key.split(":")
-            values, stored = self.local[name], torch.tensor(arrays[key], device=self.usual_norm.device)
-            if part in (copies := self._copies(name)):
-                copies[part].copy_(stored)
-            else:
-                owners[values].state[values][part] = stored
-
-    def _copies(self, name: str) -> Table:
-        return {"local": self.local[name], "target": self.target[name]}
-
-
-@torch.no_grad()
-def blend(moved: Table, toward: Table, share: float) -> None:
-    for name, values in moved.items():
-        values.lerp_(toward[name], share)
+from models.learning.matd3.trainable import Trainable, smoothed
 
 
 class Learner:
@@ -93,9 +25,6 @@ class Learner:
         self.critics = critics.critics_for(self.actor)
         self.student = Trainable(start.parameters, settings.actor_rate, settings, self.ops.device)
         self.judges = Trainable(critics.initial(self.critics, rng), settings.critic_rate, settings, self.ops.device)
-
-    def policy(self) -> Policy:
-        return Policy(self.actor, {name: self.ops.numpy(values).copy() for name, values in self.student.local.items()})
 
     def update(self, replay: Replay, progress: float, rng: np.random.Generator) -> dict[str, float]:
         """One delayed TD3 update: the critics `delay` times, then the actor and the targets once."""
@@ -119,15 +48,9 @@ class Learner:
             loss = loss - (shares * ~taught) @ values
             losses["q"] = shares @ values
         self.student.descend(loss, rate_factor)
-        for each in (self.student, self.judges):
-            blend(each.target, each.local, 1 - settings.retention)
+        self.student.follow()
+        self.judges.follow()
         return {name: each.item() for name, each in losses.items()}
-
-    def backtrack(self, earlier: Parameters) -> None:
-        """Eq. 8."""
-        blend(
-            self.student.local, {name: self.ops.array(each) for name, each in earlier.items()}, self.settings.retention
-        )
 
     def _unroll(self, scene: Scene, state: Values) -> tuple[list[Values], list[Values]]:
         """Let the actor go on from replayed states. Judged by one step, it learns greed that spoils the next ones."""
@@ -168,8 +91,7 @@ class Learner:
         )
         with torch.no_grad():
             action = self.actor.act(ops, self.student.target, scene.batch, played.after)
-            noise = rng.standard_normal(action.shape, np.float32).clip(-SMOOTHING_CLIP, SMOOTHING_CLIP)
-            action = action + self.settings.noise(progress) * ops.array(noise)
+            action = smoothed(action, self.settings.noise(progress), rng)
             after = self.actor.move(ops, scene.batch, played.after, action)
             following = Move(scene, played.after, action, scene.rewards(ops, self.settings, played.after, after), after)
             least = self.critics.values(ops, self.judges.target, following).amin(0)

@@ -1,6 +1,7 @@
 """A trained actor as an estimator: between linearisations of the model, the agents take a few steps."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from models.arrays import Array
 from models.errors import WeightsError
 from models.fe.frame import Frame
+from models.learning.matd3 import pacing
 from models.learning.matd3.backend import NUMPY, Parameters
 from models.learning.matd3.paper import PaperActor
-from models.learning.matd3.problems import DAMAGE, Batch, LinearProblem, divide
+from models.learning.matd3.problems import UNBOUNDED, Batch, LinearProblem, divide
 from models.learning.matd3.theory import TheoryActor
 from models.learning.weights import Weights, layout_of
-from models.updating.gauss_newton import iterate
+from models.updating.gauss_newton import Pace, Position, iterate, newtons_pace
 from models.updating.problem import Answer, Estimator, Linearisation, Problem
 
 METHOD = "policy"
@@ -24,19 +26,27 @@ LARGEST = {"agents": 64, "blocks": 32, "width": 1024, "sweeps": 100, "components
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """Weights that have not been through TD3 on the nonlinear model have no `pacer`, and keep Newton's pace."""
+
     actor: Actor
     parameters: Parameters
+    pacer: Parameters = field(default_factory=dict)
 
     @classmethod
     def of(cls, weights: Weights) -> "Policy":
+        pacer = {name: each for name, each in weights.arrays.items() if name.startswith(f"{pacing.NETWORK.name}.")}
+        parameters = {name: each for name, each in weights.arrays.items() if name not in pacer}
         try:
             design = dict(weights.design)
-            policy = cls(ACTORS[design.pop("actor")](**design), weights.arrays)
+            policy = cls(ACTORS[design.pop("actor")](**design), parameters, pacer)
             if not all(isinstance(value, int) and 1 <= value <= LARGEST[name] for name, value in design.items()):
                 raise ValueError(design)
         except (KeyError, TypeError, ValueError) as error:
             raise WeightsError("these weights are for an actor that this release does not have") from error
-        if _shapes(policy.parameters) != _shapes(policy.actor.initial(np.random.default_rng(0))):
+        rng = np.random.default_rng(0)
+        if _shapes(weights.arrays) != _shapes(
+            policy.actor.initial(rng) | (pacing.NETWORK.initial(rng) if pacer else {})
+        ):
             raise WeightsError("these weights do not fit the actor that they name")
         return policy
 
@@ -46,12 +56,17 @@ class Policy:
 
     def weights(self, frame: Frame | None = None) -> Weights:
         layout = layout_of(frame) if frame and isinstance(self.actor, PaperActor) else None
-        return Weights(METHOD, {"actor": self.kind, **asdict(self.actor)}, self.parameters, layout)
+        return Weights(METHOD, {"actor": self.kind, **asdict(self.actor)}, {**self.parameters, **self.pacer}, layout)
 
     def solve(self, problem: Problem) -> Answer:
         return self.trace(problem)[0]
 
-    def trace(self, problem: Problem) -> tuple[Answer, list[LinearProblem]]:
+    def pace(self, position: Position) -> Pace:
+        return pacing.pace(self.pacer, position) if self.pacer else newtons_pace(position)
+
+    def trace(
+        self, problem: Problem, pacer: Callable[[Position], Pace] | None = None
+    ) -> tuple[Answer, list[LinearProblem]]:
         """Solve, and also return the linear problems that the agents met on the way."""
         actor, regions = self.actor, divide(problem.model.full.parts, self.actor.agents)
         met: list[LinearProblem] = []
@@ -64,9 +79,9 @@ class Policy:
             met.extend(batch.problems)
             for _ in range(actor.sweeps_in_use):
                 state = actor.move(NUMPY, batch, state, actor.act(NUMPY, self.parameters, batch, state))
-            return state[DAMAGE]
+            return state[UNBOUNDED]
 
-        return iterate(problem, solve_linear), met
+        return iterate(problem, solve_linear, pacer or self.pace), met
 
 
 def _shapes(parameters: Parameters) -> dict[str, tuple[int, ...]]:

@@ -47,9 +47,12 @@ class Syllabus:
     def virtual_task(self, rng: np.random.Generator) -> Task:
         return draw_task(self.views[int(rng.integers(len(self.views)))], rng)
 
+    def simulated(self, length: int, rng: np.random.Generator) -> Sequence[Window]:
+        return simulate_history(self.models[int(rng.integers(len(self.models)))], length, rng)
+
     def history(self, rng: np.random.Generator) -> Sequence[Window]:
         if not self.measured:
-            return simulate_history(self.models[int(rng.integers(len(self.models)))], HISTORY, rng)
+            return self.simulated(HISTORY, rng)
         first = int(rng.integers(max(len(self.measured) - HISTORY, 0) + 1))
         return self.measured[first : first + HISTORY]
 

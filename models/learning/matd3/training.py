@@ -1,10 +1,10 @@
 """The one training loop, for either actor, from nothing or from trained weights.
 
-Each round seeds its own generator and fills its own replay pool. A checkpoint is therefore small, and a run that is
-resumed gives the same weights, bit for bit, as one that never stopped.
+Each round seeds its own generator and fills its own replay pool; only the pacer's few strides are kept. A checkpoint is
+therefore small, and a run that is resumed gives the same weights, bit for bit, as one that never stopped.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from models.learning import checkpoints
 from models.learning.matd3.environment import play
 from models.learning.matd3.evaluation import Examination, Indicators
 from models.learning.matd3.learner import Learner
+from models.learning.matd3.pace_learner import PaceLearner
 from models.learning.matd3.paper import PaperActor
 from models.learning.matd3.policy import METHOD, Actor, Policy
 from models.learning.matd3.real import real_tasks
@@ -23,7 +24,9 @@ from models.learning.matd3.replay import Replay
 from models.learning.matd3.settings import FINE_TUNING, PAPER, Settings
 from models.learning.matd3.syllabus import Syllabus
 from models.learning.matd3.theory import TheoryActor
+from models.learning.matd3.trainable import Trainable
 from models.learning.matd3.virtual import Task
+from models.learning.matd3.walks import Strides
 from models.learning.trainers import Request
 from models.learning.weights import Weights
 
@@ -67,14 +70,21 @@ class Training:
     def __init__(self, start: Policy, syllabus: Syllabus, settings: Settings) -> None:
         self.syllabus, self.settings, self.rounds = syllabus, settings, settings.rounds
         self.learner = Learner(start, settings, np.random.default_rng([settings.seed, *b"critics"]))
+        self.pace_learner = None
+        if settings.td3 and settings.pace_windows:
+            self.pace_learner = PaceLearner(start.pacer, settings, np.random.default_rng([settings.seed, *b"pacer"]))
         self.examination = Examination.of(syllabus, settings.seed)
         self.pretrained = start
         self.curves: list[dict[str, Any]] = []
         views = [(len(view.regions), view.count) for view in syllabus.views]
         self._identity = settings, start.weights().version, views
 
+    def policy(self) -> Policy:
+        pacer = self.pace_learner.student.parameters() if self.pace_learner else self.pretrained.pacer
+        return replace(self.pretrained, parameters=self.learner.student.parameters(), pacer=pacer)
+
     def weights(self) -> Weights:
-        return self.learner.policy().weights(self.syllabus.models[0].frame)
+        return self.policy().weights(self.syllabus.models[0].frame)
 
     def advance(self, span: tuple[float, float] | None = None) -> dict[str, Any]:
         """Do one round. `span` is the part of the schedule that it covers, for a caller that budgets by time."""
@@ -82,10 +92,10 @@ class Training:
         rng = np.random.default_rng([settings.seed, done, *b"round"])
         replay = Replay(settings.capacity, settings.adaptive_replay)
         moments = np.linspace(*(span or (done / settings.rounds, (done + 1) / settings.rounds)), settings.plays + 1)
-        losses: dict[str, list[float]] = {}
+        updates: list[dict[str, float]] = []
         waiting: list[Task] = []
         for number, progress in enumerate(np.minimum(moments[:-1], 1).tolist()):
-            policy = self.learner.policy()
+            policy = self.policy()
             if progress >= settings.real_from and number % PLAYS_PER_HISTORY == 0:
                 waiting += real_tasks(policy, self.syllabus.history(rng), settings.scatter_share, rng)
             share = -(-len(waiting) // (PLAYS_PER_HISTORY - number % PLAYS_PER_HISTORY))
@@ -93,38 +103,52 @@ class Training:
             tasks += [self.syllabus.virtual_task(rng) for _ in range(settings.episodes - len(tasks))]
             for episode in play(policy, tasks, settings, settings.noise(progress), rng):
                 replay.add(episode)
-            for _ in range(settings.updates):
-                for name, value in self.learner.update(replay, progress, rng).items():
-                    losses.setdefault(name, []).append(value)
+            updates += [self.learner.update(replay, progress, rng) for _ in range(settings.updates)]
+            if self.pace_learner:
+                updates += self.pace_learner.practise(policy, self.syllabus, progress, rng)
         row = {"round": done + 1, "teacher_share": settings.teacher_share(progress)}
-        self.curves.append(row | {name: float(np.mean(each)) for name, each in losses.items()} | self._evaluate())
+        self.curves.append(row | _means(updates) | self._evaluate())
         return self.curves[-1]
 
     def _evaluate(self) -> dict[str, Any]:
-        policy = self.learner.policy()
+        policy = self.policy()
         indicators = self.examination.sit(policy, self.settings)
         earlier = [Indicators(*(row[field.name] for field in fields(Indicators))) for row in self.curves]
         backtracked = self.settings.backtracking and indicators.fell_from(earlier)
         if backtracked:
-            self.learner.backtrack(self.pretrained.parameters)
+            self.learner.student.backtrack(self.pretrained.parameters)
+            if self.pace_learner:
+                self.pace_learner.student.backtrack(self.pretrained.pacer)
         else:
             self.pretrained = policy
         return asdict(indicators) | {"backtracked": backtracked}
 
+    def _trainables(self) -> dict[str, Trainable]:
+        parts = {"student": self.learner.student, "judges": self.learner.judges}
+        if self.pace_learner:
+            parts |= {"pacer": self.pace_learner.student, "pace-judges": self.pace_learner.judges}
+        return parts
+
     def checkpoint(self) -> bytes:
-        parts = {
-            "student": self.learner.student.arrays(),
-            "judges": self.learner.judges.arrays(),
-            "pretrained": self.pretrained.parameters,
-        }
+        parts: dict[str, Mapping[str, Array]] = {part: each.arrays() for part, each in self._trainables().items()}
+        parts["pretrained"] = self.pretrained.weights().arrays
+        if self.pace_learner:
+            parts["strides"] = self.pace_learner.pool.arrays()
         arrays = {f"{part}/{name}": values for part, table in parts.items() for name, values in table.items()}
         return checkpoints.pack(self._identity, self.curves, arrays)
 
     def resume(self, checkpoint: bytes) -> None:
         self.curves, arrays = checkpoints.unpack(self._identity, checkpoint)
-        self.learner.student.restore(_part(arrays, "student"))
-        self.learner.judges.restore(_part(arrays, "judges"))
-        self.pretrained = Policy(self.pretrained.actor, _part(arrays, "pretrained"))
+        for part, each in self._trainables().items():
+            each.restore(_part(arrays, part))
+        self.pretrained = Policy.of(replace(self.pretrained.weights(), arrays=_part(arrays, "pretrained")))
+        if self.pace_learner:
+            self.pace_learner.pool = Strides.of(_part(arrays, "strides"))
+
+
+def _means(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: float(np.mean([row[name] for row in rows if name in row])) for name in names}
 
 
 def _part(arrays: Mapping[str, Array], part: str) -> dict[str, Array]:

@@ -16,6 +16,7 @@ const CURVES = {
     y: { including: [0] },
     lines: { rm: "Reward (RM)", teacher_loss: "Teacher loss", critic_loss: "Critic loss" },
   },
+  steps: { y: { range: [0] }, lines: { steps: "Linearisations for a window" } },
 };
 const STYLES = [
   { colour: INK.main, width: 2 },
@@ -50,7 +51,7 @@ function drawCurves(curves) {
         y: curves.map((row) => row[key]),
         shape: x.length > 1 ? "line" : "dot",
       })),
-      empty: curves.length ? "This method has no such curve." : "No round has finished yet.",
+      empty: curves.length ? "This run has no such curve." : "No round has finished yet.",
       csv: address("/training-curves.csv", { run: picker.value }),
     });
   }

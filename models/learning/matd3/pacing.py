@@ -1,0 +1,72 @@
+"""The pacer: the agents' joint action on the nonlinear model, taken once for each linearisation.
+
+Linearising is the costly step. The pacer chooses how far to bend the next step for the model's curvature, how much to
+temper it, and whether it is needed at all. Its teacher is Newton's pace, which is the action zero. Nothing can label a
+better one, and the model has no derivative with respect to it, so whatever the pacer gains it learns by TD3.
+"""
+
+import numpy as np
+
+from models.arrays import Array
+from models.learning.matd3.backend import NUMPY, Backend, Parameters, Values
+from models.learning.matd3.networks import DenseNetwork
+from models.updating.gauss_newton import Pace, Position
+
+CURVATURE, CAUTION, STOP = range(3)
+FEATURES, ACTIONS = 19, 3
+MOST_CURVATURE, CAUTION_RANGE = 1.2, 0.5
+# The log odds of stopping before Newton's rule would: at the action zero, and how far an action can move them.
+TEACHERS_ODDS, ODDS_RANGE = -1.0, 6.0
+NETWORK = DenseNetwork("pacer", FEATURES, ACTIONS, blocks=2, width=32)
+
+
+def observe(position: Position) -> Array:
+    """Return the pacer's inputs. None depends on units, and sizes enter only as logarithms."""
+    last, now, surprise = position.last, position.now, position.surprise
+    rows, step = max(len(now.residual), 1), now.damage - last.damage
+    error = overshoot = relative_error = 0.0
+    if surprise is not None:
+        planned = last.jacobian @ (position.aim - last.damage) / now.temperatures
+        error, reach = float(surprise @ surprise), float(planned @ planned) + 1
+        overshoot, relative_error = -float(planned @ surprise) / reach, error / reach
+    size = now.damage @ now.damage + 0.01
+    features = [
+        position.steps == 0,
+        position.steps == 1,
+        position.fits,
+        np.log(rows) / 2 - 2,
+        np.log(len(step)) / 2 - 2,
+        np.log(np.sum(now.jacobian**2) / len(step) + 1) / 5 - 1.5,
+        np.log(now.misfit + 0.3) / 2,
+        np.asinh((now.misfit**2 - 1) * np.sqrt(rows / 2)) / 4,
+        np.log(now.temperatures.max(initial=1)) / 2,
+        position.pace.caution * np.log(last.temperatures.max(initial=1)) * (position.steps > 0),
+        np.log(error + 0.1) / 3,
+        np.asinh(10 * overshoot) / 2,
+        np.log(relative_error + 1e-4) / 4 + 1,
+        np.log(step @ step / size + 1e-4) / 4 + 1,
+        np.asinh(30 * np.abs(step).max()) / 2,
+        3 * now.damage.max(),
+        np.asinh(50 * now.damage.mean()) / 2,
+        position.pace.curvature,
+        position.pace.caution - 1,
+    ]
+    return np.array(features, np.float32)
+
+
+def act(ops: Backend, parameters: Parameters, features: Values) -> Values:
+    return ops.xp.tanh(NETWORK(ops, parameters, features))
+
+
+def stop_odds(action: Values) -> Values:
+    return TEACHERS_ODDS + ODDS_RANGE * action[..., STOP]
+
+
+def pace_of(action: Array, stop: bool) -> Pace:
+    return Pace(stop, MOST_CURVATURE * float(action[CURVATURE]), 1 + CAUTION_RANGE * float(action[CAUTION]))
+
+
+def pace(parameters: Parameters, position: Position) -> Pace:
+    """Whatever the pacer has learned, it may stop before Newton's rule only where the model fits the data."""
+    action = act(NUMPY, parameters, observe(position))
+    return pace_of(action, position.settled or (position.fits and stop_odds(action) > 0))
