@@ -61,7 +61,7 @@ def test_constraints_are_read_where_the_file_has_them(converted):
         (printed(BEAM | PROPERTIES), "no supports.*--fix"),
         (printed(BEAM | {"type": "ShellMITC4"}), r"ShellMITC4 elements \(element 1\)"),
         (printed(BEAM), "element 1: the field 'E' is missing"),
-        ('{"name": "a structure file"}', "StructuralAnalysisModel"),
+        ('{"name": "a structure file"}', "no StructuralAnalysisModel.*structure file needs no converting"),
         (printed()[:-9], "truncated"),
     ],
     ids=range(5),

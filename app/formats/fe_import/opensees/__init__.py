@@ -24,9 +24,14 @@ def read_opensees(text: str, source: str) -> Model:
         document = orjson.loads(text.replace(']}"factors"', '], "factors"'))
     except orjson.JSONDecodeError as error:
         raise FormatError(f"{source}: the JSON is truncated or damaged: {error}") from error
+    if "StructuralAnalysisModel" not in document:
+        raise FormatError(
+            f"{source}: this JSON has no StructuralAnalysisModel, so OpenSees did not print it. "
+            "A Kingpost structure file needs no converting"
+        )
     model = Model(source)
     with model.reading("StructuralAnalysisModel"):
-        whole = field(document, "StructuralAnalysisModel")
+        whole = document["StructuralAnalysisModel"]
         geometry, properties = field(whole, "geometry"), Properties(whole.get("properties", {}), model)
         if (units := whole.get("units", {})).get("force") and units.get("length"):
             model.units = parse_units(f"{units['force']},{units['length']}", source)
