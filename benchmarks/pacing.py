@@ -25,10 +25,10 @@ def bent(position):
 
 
 def hasty(position):
-    return Pace(position.settled or position.fits, CURVATURE)
+    return Pace(True, CURVATURE)
 
 
-PACES = {"learned": None, "Newton's": newtons_pace, "fixed curvature": bent, "and stop at the first fit": hasty}
+PACES = {"learned": None, "Newton's": newtons_pace, "fixed curvature": bent, "and stop when allowed": hasty}
 
 
 @dataclass(frozen=True)

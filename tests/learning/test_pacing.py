@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from models.errors import WeightsError
+from models.learning.dbn.cases import Case
 from models.learning.matd3 import pacing, walks
 from models.learning.matd3.backend import NUMPY
 from models.learning.matd3.pace_learner import PaceLearner
@@ -37,8 +38,14 @@ def test_a_bent_step_overshoots_less_and_leads_to_the_same_answer(policy):
     planted = one_loss(0.3)
 
     def error(curvature, steps):
-        answer, _ = policy.trace(on_truss(planted), lambda position: Pace(position.steps == steps, curvature))
-        return abs(answer.damage - planted).max()
+        positions = []
+
+        def pacer(position):
+            positions.append(position)
+            return Pace(position.steps >= steps, curvature)
+
+        policy.trace(on_truss(planted), pacer)
+        return abs(positions[steps].now.damage - planted).max()
 
     assert error(curvature=0.8, steps=1) < error(curvature=0, steps=1) / 2
     assert max(error(curvature=0.8, steps=4), error(curvature=0, steps=4)) < 0.005
@@ -52,6 +59,14 @@ def test_a_pacer_that_always_wants_to_stop_may_not_until_the_model_fits(policy, 
     answer = replace(policy, pacer=impatient).solve(problem)
     assert converges(problem, answer.damage)
     assert answer.damage == pytest.approx(one_loss(loss), abs=0.03)
+
+
+def test_an_early_stop_leaves_no_phantom_loss_on_a_component_that_is_hardly_seen(policy):
+    """With five modes, a stringer can take up the curvature of a step and still fit the data."""
+    truss, rng = example("steel-truss"), np.random.default_rng(5)
+    for task in (Case(1 + number % 2, modes=5)(truss.frame, rng) for number in range(20)):
+        answer, _ = policy.trace(pose(truss, Evidence(as_pooled(task.observation))), lambda _: Pace(True, 0.6))
+        assert answer.damage == pytest.approx(task.damage, abs=0.015)
 
 
 def test_weights_without_a_pacer_keep_newtons_pace(policy):

@@ -67,6 +67,5 @@ def pace_of(action: Array, stop: bool) -> Pace:
 
 
 def pace(parameters: Parameters, position: Position) -> Pace:
-    """Whatever the pacer has learned, it may stop before Newton's rule only where the model fits the data."""
     action = act(NUMPY, parameters, observe(position))
-    return pace_of(action, position.settled or (position.fits and stop_odds(action) > 0))
+    return pace_of(action, position.settled or bool(stop_odds(action) > 0))

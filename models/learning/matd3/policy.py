@@ -1,7 +1,7 @@
 """A trained actor as an estimator: between linearisations of the model, the agents take a few steps."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -67,7 +67,11 @@ class Policy:
     def trace(
         self, problem: Problem, pacer: Callable[[Position], Pace] | None = None
     ) -> tuple[Answer, list[LinearProblem]]:
-        """Solve, and also return the linear problems that the agents met on the way."""
+        """Solve, and also return the linear problems that the agents met on the way.
+
+        Whatever a pacer has learned, it may stop before Newton's rule only where the model fits the data and the answer
+        stands. A fit alone is not enough: a component that is hardly seen can take up the last step's curvature.
+        """
         actor, regions = self.actor, divide(problem.model.full.parts, self.actor.agents)
         met: list[LinearProblem] = []
         state = problem.start
@@ -81,7 +85,17 @@ class Policy:
                 state = actor.move(NUMPY, batch, state, actor.act(NUMPY, self.parameters, batch, state))
             return state[UNBOUNDED]
 
-        return iterate(problem, solve_linear, pacer or self.pace), met
+        def stands(linearisation: Linearisation) -> bool:
+            batch = Batch([LinearProblem.of(linearisation, regions)], actor.agents)
+            return isinstance(actor, TheoryActor) and actor.stands(batch, state, linearisation.damage)
+
+        def guarded(position: Position) -> Pace:
+            pace = (pacer or self.pace)(position)
+            if pace.stop and not position.settled:
+                return replace(pace, stop=position.fits and stands(position.now.tempered(pace.caution)))
+            return pace
+
+        return iterate(problem, solve_linear, guarded), met
 
 
 def _shapes(parameters: Parameters) -> dict[str, tuple[int, ...]]:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from models.arrays import Array
-from models.learning.matd3.backend import Backend, Parameters, Values
+from models.learning.matd3.backend import NUMPY, Backend, Parameters, Values
 from models.learning.matd3.networks import SharedNetwork
 from models.learning.matd3.problems import UNBOUNDED, Batch
 from models.updating.problem import MOST_DAMAGE
@@ -23,6 +23,8 @@ START_MEAN, START_STD = 0.02, 0.08
 LEAST_LOG_VARIANCE, MOST_LOG_VARIANCE = -21.0, -2.0
 # A broad guess at a loss. It only gives the network's inputs a scale, from no data to exact data.
 LOSS_MEAN, LOSS_STD = 0.18, 0.15
+# A move is too slight to matter if it is within this loss plus this many of the component's standard deviations.
+SLIGHT_LOSS, SLIGHT_STDS = 0.003, 0.5
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,12 @@ class TheoryActor:
 
     def carry(self, ops: Backend, batch: Batch, state: Values) -> Values:
         return _fitted(ops, batch, state[MEAN], state[VARIANCE])
+
+    def stands(self, batch: Batch, state: Array, damage: Array) -> bool:
+        """Whether the same priors on a new linearisation would leave every component about where it is."""
+        refitted, _, _, variance, strength, _ = self.carry(NUMPY, batch, state)
+        stds = np.sqrt(variance * np.maximum(1 - variance * strength, 0))
+        return bool(np.all(np.abs(refitted - damage) <= SLIGHT_LOSS + SLIGHT_STDS * stds))
 
     def observe(self, ops: Backend, batch: Batch, state: Values) -> Values:
         """Return the network's inputs, shape (component, feature).
