@@ -1,4 +1,4 @@
-"""What TD3 earns: the same agents at the pacer's pace, at Newton's, and at fixed paces, on the same simulated tasks.
+"""What TD3 earns: the same agents with the pacer, without it, and at fixed paces, on the same simulated tasks.
 
 python -m benchmarks.pacing --tasks 200
 """
@@ -17,18 +17,12 @@ from models.learning.weights import Weights, shipped_path
 from models.updating.gauss_newton import Pace, newtons_pace
 
 HALL_CASES = ("dense-week", "sparse-week")
-CURVATURE = 0.6
-
-
-def bent(position):
-    return Pace(position.settled, CURVATURE)
-
-
-def hasty(position):
-    return Pace(True, CURVATURE)
-
-
-PACES = {"learned": None, "Newton's": newtons_pace, "fixed curvature": bent, "and stop when allowed": hasty}
+PACES = {
+    "learned": None,
+    "no pacer": lambda _: Pace(stop=True),
+    "fixed curvature of 0.6": lambda _: Pace(stop=True, curvature=0.6),
+    "no pacer, Newton's stop": newtons_pace,
+}
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from models.fe.solver import solve
 from models.learning.estimators import load
 from models.learning.matd3.paper import PaperActor
 from models.learning.matd3.training import untrained
-from models.learning.scores import converges, measure
+from models.learning.scores import CASES, converges, measure
 from models.learning.weights import Weights, shipped_path
 from models.modal import Evidence, as_pooled
 from models.simulation.structures import KINDS, LEFT_OUT
@@ -66,8 +66,7 @@ def test_a_wrong_previous_estimate_is_forgotten_even_where_the_sensors_see_nothi
 
 def test_it_carries_over_to_a_kind_of_structure_that_it_never_met():
     model = DamageModel(assemble(KINDS[LEFT_OUT](np.random.default_rng(0))))
-    rows = measure([model], load("policy", model.frame), tasks=3, seed=1)
-    policy, bayes = (row for row in rows if row["case"] == "dense-week")
+    policy, bayes = measure([model], load("policy", model.frame), 20, 1, {"dense-week": CASES["dense-week"]})
     assert policy["converged"] == 1
     assert policy["r2"] > bayes["r2"] - 0.05
 

@@ -1,4 +1,4 @@
-"""TD3 for the pacer. Its twin critics judge a further step; what stopping costs is known, so it needs no critic."""
+"""TD3 for the pacer. Its twin critics count the steps still to come, and what the answer will lose."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ from models.learning.matd3.syllabus import Syllabus
 from models.learning.matd3.trainable import Table, Trainable, smoothed
 from models.learning.matd3.walks import Strides, explore
 
-CRITICS = [DenseNetwork(f"pace-critic.{twin}", pacing.FEATURES + pacing.STOP, 1, 2, 32) for twin in range(TWINS)]
+CRITICS = [DenseNetwork(f"pace-critic.{twin}", pacing.FEATURES + pacing.ACTIONS, 1, 2, 32) for twin in range(TWINS)]
 BATCH_SIZE = 256
 ACTOR_RATE, CRITIC_RATE = 5e-4, 2e-3
 EXPLORATION, SMOOTHING = (0.45, 0.25), 0.1
@@ -60,14 +60,12 @@ class PaceLearner:
             losses["pace_critic_loss"] = self._critic_loss(self._sample(rng), rng)
             self.judges.descend(losses["pace_critic_loss"], rate_factor)
         if progress > HEAD_START:
-            sample = self._sample(rng)
-            features = torch.cat([sample["features"], sample["after"]])
+            features = self._sample(rng)["features"]
             actions = pacing.act(self.ops, self.student.local, features)
-            before, after = self._values(self.judges.local, features, actions, twins=1)[0].chunk(2)
-            values = before + self._worth(sample, actions[BATCH_SIZE:], after.detach())
+            values = self._values(self.judges.local, features, actions, twins=1)
             imitation = TEACHER_WEIGHT * (settings.teacher != "none") * actions.square().sum(1)
             self.student.descend(imitation.mean() - values.mean(), rate_factor)
-            losses["pace_q"] = before.mean()
+            losses["pace_q"] = values.mean()
         self.student.follow()
         self.judges.follow()
         return {name: each.item() for name, each in losses.items()}
@@ -79,23 +77,17 @@ class PaceLearner:
     def _values(
         self, critics: Table, features: torch.Tensor, actions: torch.Tensor, twins: int = TWINS
     ) -> torch.Tensor:
-        """Q of going on, shape (twin, stride). It costs at least the one step."""
-        inputs = torch.cat([features, 2 * actions[:, : pacing.STOP]], 1)
+        """Q, shape (twin, stride). An action costs at least the one step."""
+        inputs = torch.cat([features, 2 * actions], 1)
         return -1 - functional.softplus(
             torch.stack([each(self.ops, critics, inputs)[:, 0] for each in CRITICS[:twins]])
         )
-
-    def _worth(self, sample: Table, actions: torch.Tensor, going_on: torch.Tensor) -> torch.Tensor:
-        """The value of where each stride led. The action's odds of stopping mix the two ways on from there."""
-        chances = torch.sigmoid(pacing.stop_odds(actions)) * sample["may_stop"]
-        return torch.lerp(going_on, -sample["losses"], torch.where(sample["ended"], 1.0, chances))
 
     def _critic_loss(self, sample: Table, rng: np.random.Generator) -> torch.Tensor:
         """Eq. 4. An episode is short and has an end, so nothing is discounted."""
         with torch.no_grad():
             actions = smoothed(pacing.act(self.ops, self.student.target, sample["after"]), SMOOTHING, rng).clip(-1, 1)
-            wanted = (
-                self._worth(sample, actions, self._values(self.judges.target, sample["after"], actions).amin(0)) - 1
-            )
+            going_on = self._values(self.judges.target, sample["after"], actions).amin(0)
+            wanted = torch.where(sample["ended"], -sample["losses"], going_on) - 1
         values = self._values(self.judges.local, sample["features"], sample["actions"])
         return functional.mse_loss(values, wanted.expand_as(values))

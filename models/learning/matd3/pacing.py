@@ -1,22 +1,20 @@
 """The pacer: the agents' joint action on the nonlinear model, taken once for each linearisation.
 
-Linearising is the costly step. The pacer chooses how far to bend the next step for the model's curvature, how much to
-temper it, and whether it is needed at all. Its teacher is Newton's pace, which is the action zero. Nothing can label a
-better one, and the model has no derivative with respect to it, so whatever the pacer gains it learns by TD3.
+Linearising is the costly step. The pacer chooses how far to bend the next step for the model's curvature and how much
+to temper it, so that few are needed. Its teacher is Newton's step, which is the action zero. Nothing can label a better
+one, and the model has no derivative with respect to it, so whatever the pacer gains it learns by TD3.
 """
 
 import numpy as np
 
 from models.arrays import Array
-from models.learning.matd3.backend import NUMPY, Backend, Parameters, Values
+from models.learning.matd3.backend import Backend, Parameters, Values
 from models.learning.matd3.networks import DenseNetwork
 from models.updating.gauss_newton import Pace, Position
 
-CURVATURE, CAUTION, STOP = range(3)
-FEATURES, ACTIONS = 19, 3
+CURVATURE, CAUTION = range(2)
+FEATURES, ACTIONS = 19, 2
 MOST_CURVATURE, CAUTION_RANGE = 1.2, 0.5
-# The log odds of stopping before Newton's rule would: at the action zero, and how far an action can move them.
-TEACHERS_ODDS, ODDS_RANGE = -1.0, 6.0
 NETWORK = DenseNetwork("pacer", FEATURES, ACTIONS, blocks=2, width=32)
 
 
@@ -58,14 +56,6 @@ def act(ops: Backend, parameters: Parameters, features: Values) -> Values:
     return ops.xp.tanh(NETWORK(ops, parameters, features))
 
 
-def stop_odds(action: Values) -> Values:
-    return TEACHERS_ODDS + ODDS_RANGE * action[..., STOP]
-
-
-def pace_of(action: Array, stop: bool) -> Pace:
-    return Pace(stop, MOST_CURVATURE * float(action[CURVATURE]), 1 + CAUTION_RANGE * float(action[CAUTION]))
-
-
-def pace(parameters: Parameters, position: Position) -> Pace:
-    action = act(NUMPY, parameters, observe(position))
-    return pace_of(action, position.settled or bool(stop_odds(action) > 0))
+def pace_of(action: Array) -> Pace:
+    """It asks to stop at every step, and the policy grants that once the answer stands."""
+    return Pace(True, MOST_CURVATURE * float(action[CURVATURE]), 1 + CAUTION_RANGE * float(action[CAUTION]))

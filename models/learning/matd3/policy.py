@@ -15,7 +15,7 @@ from models.learning.matd3.paper import PaperActor
 from models.learning.matd3.problems import UNBOUNDED, Batch, LinearProblem, divide
 from models.learning.matd3.theory import TheoryActor
 from models.learning.weights import Weights, layout_of
-from models.updating.gauss_newton import Pace, Position, iterate, newtons_pace
+from models.updating.gauss_newton import Pace, Position, iterate
 from models.updating.problem import Answer, Estimator, Linearisation, Problem
 
 METHOD = "policy"
@@ -26,7 +26,7 @@ LARGEST = {"agents": 64, "blocks": 32, "width": 1024, "sweeps": 100, "components
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """Weights that have not been through TD3 on the nonlinear model have no `pacer`, and keep Newton's pace."""
+    """Weights that have not been through TD3 on the nonlinear model have no `pacer`, and take Newton's steps."""
 
     actor: Actor
     parameters: Parameters
@@ -62,15 +62,16 @@ class Policy:
         return self.trace(problem)[0]
 
     def pace(self, position: Position) -> Pace:
-        return pacing.pace(self.pacer, position) if self.pacer else newtons_pace(position)
+        action = pacing.act(NUMPY, self.pacer, pacing.observe(position)) if self.pacer else np.zeros(pacing.ACTIONS)
+        return pacing.pace_of(action)
 
     def trace(
         self, problem: Problem, pacer: Callable[[Position], Pace] | None = None
     ) -> tuple[Answer, list[LinearProblem]]:
         """Solve, and also return the linear problems that the agents met on the way.
 
-        Whatever a pacer has learned, it may stop before Newton's rule only where the model fits the data and the answer
-        stands. A fit alone is not enough: a component that is hardly seen can take up the last step's curvature.
+        It stops before Newton's rule would only where the model fits the data and the answer stands. A fit alone is not
+        enough: a component that is hardly seen can take up the last step's curvature.
         """
         actor, regions = self.actor, divide(problem.model.full.parts, self.actor.agents)
         met: list[LinearProblem] = []

@@ -57,7 +57,7 @@ class Settings:
     least_teacher_weight: float = 0.7
     misfit_reward: float = 3.0
     error_reward: float = 1.0
-    pace_windows: int = 4
+    pace_windows: int = 6
     pace_updates: int = 7
     scatter_share: float = 0.02
     real_from: float = REAL_FROM

@@ -15,7 +15,7 @@ from models.updating.misfit import converged_limit
 from models.updating.problem import Linearisation, Problem
 
 # A step is worth this share of the damage's sum of squares, about what R² would lose, or this much chi-squared.
-DAMAGE_PER_STEP, CHI_SQUARED_PER_STEP = 0.01, 20.0
+DAMAGE_PER_STEP, CHI_SQUARED_PER_STEP = 0.03, 20.0
 LEAST_DAMAGE = 0.1
 # Losses grow only logarithmically past this many steps. Ending without a fit costs as much.
 FAILURE = 5.0
@@ -24,24 +24,23 @@ WALKS = 3
 
 @dataclass(frozen=True)
 class Strides:
-    """Experience sets, one in each row. Every episode is walked to its end, so each knows what stopping would cost.
+    """Experience sets, one in each row.
 
     Attributes:
-        losses: What stopping after the action would cost.
-        may_stop, ended: Whether the pacer would be free to stop there, and whether it would have to.
+        ended: Whether the action was its walk's last.
+        losses: How much worse than the best the walk's answer is.
     """
 
     features: Array
     actions: Array
     after: Array
-    losses: Array
-    may_stop: Mask
     ended: Mask
+    losses: Array
 
     @classmethod
     def none(cls) -> "Strides":
         features, actions = (np.empty((0, size), np.float32) for size in (pacing.FEATURES, pacing.ACTIONS))
-        return cls(features, actions, features, np.empty(0, np.float32), np.empty(0, bool), np.empty(0, bool))
+        return cls(features, actions, features, np.empty(0, bool), np.empty(0, np.float32))
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "Strides":
@@ -67,45 +66,36 @@ def explore(policy: Policy, problem: Problem, noise: float, rng: np.random.Gener
 
 @dataclass(frozen=True)
 class _Walk:
-    """It never stops before Newton's rule does, so that it shows what going on is worth wherever it might have."""
+    """`features` and `actions` have a row for the start and one for each step."""
 
-    positions: list[Position]
     features: Array
     actions: Array
     end: Linearisation
 
     def strides(self, reference: Linearisation | None) -> Strides:
-        reached = self.positions[1:]
-        answers = [each.now for each in reached[:-1]] + [self.end]
-        return Strides(
-            features=self.features[:-1],
-            actions=self.actions[:-1],
-            after=self.features[1:],
-            losses=np.array([stopping_loss(each, reference) if reference else 0 for each in answers], np.float32),
-            may_stop=np.array([each.fits for each in reached]),
-            ended=np.arange(len(reached)) == len(reached) - 1,
-        )
+        steps = len(self.actions) - 1
+        losses = np.full(steps, answer_loss(self.end, reference) if reference else 0, np.float32)
+        return Strides(self.features[:-1], self.actions[:-1], self.features[1:], np.arange(steps) == steps - 1, losses)
 
 
 def _walk(policy: Policy, problem: Problem, noise: float, rng: np.random.Generator) -> _Walk:
-    positions, features, actions = [], [], []
+    features, actions = [], []
 
     def pacer(position: Position) -> Pace:
-        positions.append(position)
         features.append(pacing.observe(position))
         action = pacing.act(NUMPY, policy.pacer, features[-1]) + noise * rng.standard_normal(pacing.ACTIONS, np.float32)
         actions.append(action.clip(-1, 1))
-        return pacing.pace_of(actions[-1], position.settled)
+        return pacing.pace_of(actions[-1])
 
     end = problem.linearise(policy.trace(problem, pacer)[0].damage)
-    return _Walk(positions, np.array(features), np.array(actions), end)
+    return _Walk(np.array(features), np.array(actions), end)
 
 
 def _fits(answer: Linearisation) -> bool:
     return answer.misfit <= converged_limit(len(answer.residual))
 
 
-def stopping_loss(answer: Linearisation, reference: Linearisation) -> float:
+def answer_loss(answer: Linearisation, reference: Linearisation) -> float:
     """How much worse an answer is than one that fits.
 
     If that one is the posterior mean, the squared distance to it is what this one adds to the expected squared error.
