@@ -88,7 +88,7 @@ class Settings:
         return max(progress - self.td3_from, 0) / (1 - self.td3_from) if self.td3 else 0
 
 
-# From trained weights, for one structure. Its windows are nearly all of one state, which would teach a pacer haste.
+# From trained weights, for one structure. Its windows are nearly all of one state, which is too narrow for a pacer.
 FINE_TUNING = Settings(rounds=10, plays=24, actor_rate=6e-4, final_rate=0.05, real_from=0, pace_windows=0)
 
 # Section 3.3.
