@@ -56,6 +56,9 @@ def cases(rng, stay, alone, on_deck):
     deck_hz = np.exp(rng.uniform(np.log(0.4), np.log(20), 12))
     deck = resonances(rng, deck_hz, np.full(12, 0.005), np.ones(12), 100, 900) + rng.normal(size=90_000)
     yield "Deck modes alone", stated, np.nan, deck, 100
+    even = record(rng, frequencies_hz, modes[1] * (np.arange(len(frequencies_hz)) % 2))
+    yield "Even harmonics only", stated, force_n, even, 100
+    yield "The same, bending stiffness not stated", Stay(*size, None, stay.ends), force_n, even, 100
 
 
 def main():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.arrays import Array, Indices
+from models.arrays import Array, Indices, Mask
 from models.cables.forcing import of_footfall, of_machines
 from models.cables.numbering import MISFIT, Numbering, number
 from models.cables.peaks import Peaks, find_peaks
@@ -54,7 +54,8 @@ def estimate_force(values: Array, rate_hz: float, stay: Stay, machines_hz: Seque
         values: A channel on the stay, with no mean and no gaps, and faded at its ends.
         machines_hz: Frequencies that are known not to be the stay's.
     """
-    peaks = _without(find_peaks(values, rate_hz), np.array(machines_hz), 2 * MISFIT)
+    peaks = find_peaks(values, rate_hz)
+    peaks = peaks.take(_apart(peaks, np.array(machines_hz), 2 * MISFIT))
     peaks = peaks.take(~of_machines(peaks, rate_hz / len(values)))
     comb, footfall = _comb(peaks, stay), of_footfall(peaks)
     unforced = peaks.take(~footfall)
@@ -63,12 +64,8 @@ def estimate_force(values: Array, rate_hz: float, stay: Stay, machines_hz: Seque
     if comb is None:
         return f"no row of {FEWEST_HARMONICS} or more harmonics stands out from the other peaks"
     own = peaks.take(comb.places)
-    others = _without(unforced.take(unforced.frequencies_hz < own.frequencies_hz[-1]), own.frequencies_hz, TWINS)
-    if rival := _comb(others, stay, RIVAL_ODDS):
-        # The first row must be clearly louder than a sure second one, and not clearly fainter than a doubtful one.
-        is_sure = rival.probability >= LEAST_PROBABILITY
-        if _loudness(own, others.take(rival.places)) < (LOUDER if is_sure else 1 / LOUDER):
-            return "the peaks hold two rows of harmonics, and either could be the stay's"
+    if _has_rival(own, unforced.take(unforced.frequencies_hz < own.frequencies_hz[-1]), stay):
+        return "the peaks hold two rows of harmonics, and either could be the stay's"
     if comb.probability < LEAST_PROBABILITY:
         return "the harmonics can be numbered in more than one way"
     force = _fit(own, comb.numbers, stay, comb)
@@ -77,14 +74,25 @@ def estimate_force(values: Array, rate_hz: float, stay: Stay, machines_hz: Seque
     return force
 
 
-def _without(peaks: Peaks, frequencies_hz: Array, reach: float) -> Peaks:
-    return peaks.take(np.abs(peaks.frequencies_hz[:, None] / frequencies_hz - 1).min(axis=1, initial=np.inf) > reach)
+def _apart(peaks: Peaks, frequencies_hz: Array, reach: float) -> Mask:
+    return np.abs(peaks.frequencies_hz[:, None] / frequencies_hz - 1).min(axis=1, initial=np.inf) > reach
 
 
-def _loudness(own: Peaks, others: Peaks) -> float:
-    """The usual power of one row over that of another, at the same frequencies."""
-    beside = np.interp(others.frequencies_hz, own.frequencies_hz, np.log(own.powers))
-    return float(np.exp(np.median(beside - np.log(others.powers))))
+def _has_rival(own: Peaks, peaks: Peaks, stay: Stay) -> bool:
+    """Whether a second row is sure and nearly as loud, or is doubtful and louder.
+
+    A loud row is sought among the loud peaks alone, where it stands out better, and may share the first row's loudest.
+    """
+    slope, level = np.polyfit(np.log(own.frequencies_hz), np.log(own.powers), 1)
+    loudness = peaks.powers / np.exp(level + slope * np.log(peaks.frequencies_hz))
+    apart = _apart(peaks, own.frequencies_hz, TWINS)
+    for kept in (apart, apart | (loudness > 1), (apart & (loudness > 1)) | (loudness > LOUDER)):
+        rival = _comb(peaks.take(kept), stay, RIVAL_ODDS)
+        places = np.flatnonzero(kept)[rival.places if rival else []]
+        if rival and apart[places].sum() >= FEWEST_HARMONICS:
+            if np.median(loudness[places]) > (1 / LOUDER if rival.probability >= LEAST_PROBABILITY else 1):
+                return True
+    return False
 
 
 def _comb(peaks: Peaks, stay: Stay, least_odds: float = LEAST_ODDS) -> Numbering | None:

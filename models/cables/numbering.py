@@ -20,6 +20,9 @@ from models.cables.stay import Stay, frequency_ratios
 SLOWEST_M_S, FASTEST_M_S = 30.0, 450.0
 """Of a wave, √(T / m). In bare steel these are stresses of 7 and 1,600 MPa."""
 
+WORKING_M_S, OVERSTRESS = 330.0, 0.06
+"""Stays work below 45% of a strand's strength, or 850 MPa. Beyond it the prior falls, by a factor e for this share."""
+
 MISFIT = 0.003
 """The standard deviation of a real harmonic about the ideal stay's, as a share. It is also the grid's step."""
 
@@ -27,8 +30,10 @@ HEARD = 0.75
 """The chance that a harmonic inside the band shows. The others have a node near the sensor, or are not excited."""
 
 MOST_HARMONICS, MOST_PEAKS = 40, 24
-_ROWS = ((np.arange(1, MOST_HARMONICS + 1), 0.9), (np.arange(1, MOST_HARMONICS + 1, 2), 0.1))
-"""The harmonics that can show, and how often: all, or only the odd ones at mid-length or under an even load."""
+_ALL = np.arange(1, MOST_HARMONICS + 1)
+_ROWS = ((_ALL, 0.9), (_ALL[::2], 0.1), (_ALL[1::2], 0.005))
+"""The harmonics that can show, and how often: all; only the odd ones, at mid-length or under an even load; or only
+the even ones, where something damps the middle. Those pass for a whole row at 4 times the force and 16 times EI."""
 
 LEAST_SLENDERNESS = 5.0
 """Below this a member is a beam, whose frequencies say little of its force."""
@@ -93,6 +98,7 @@ def _prior(stay: Stay, log_strings: Array, log_highest: float) -> tuple[Array, A
         rows.append(rows[-1] + min(2 * MISFIT / stiffening, spread / 2))
     grid = np.array(rows)
     density = -0.5 * (2 * (grid[:, None] - usual) / spread) ** 2 + np.log(2 / (spread * np.sqrt(2 * np.pi)))
+    density -= np.maximum(log_strings + np.log(2 * stay.length_m / WORKING_M_S), 0) / OVERSTRESS
     return np.exp(grid), (density + np.log(np.gradient(grid) / len(log_strings))[:, None]).astype(np.float32)
 
 
@@ -109,8 +115,8 @@ def _gains(peaks: Peaks, logs: Array) -> Array:
 
 
 def _opening(numbers: Indices) -> Array:
-    """The logarithm of the chance that each harmonic is the lowest to be heard."""
-    return -np.log(numbers * (numbers + 1.0))
+    """The logarithm of the chance that each harmonic of a row is the lowest to be heard."""
+    return -np.log(numbers / numbers[0] * (numbers / numbers[0] + 1))
 
 
 def _best_bands(gains: Array, shifts: Indices, numbers: Indices, strings: int) -> Array:

@@ -55,6 +55,18 @@ def test_a_sensor_at_mid_length_hears_only_the_odd_harmonics_and_numbers_them_so
     assert list(found.harmonics) == [1, 3, 5, 7, 9, 11, 13]
 
 
+@EACH_STAY
+def test_even_harmonics_alone_are_not_taken_for_a_whole_row_at_four_times_the_force(stay):
+    found = force_from(tones(stay["frequencies_hz"][1:16:2]), stay)
+    assert isinstance(found, str) or found.force_n == pytest.approx(stay["force_n"], rel=0.01)
+
+
+def test_a_long_faint_row_is_not_preferred_to_a_short_loud_one():
+    own, rng = np.array(STAYS[4]["frequencies_hz"]), np.random.default_rng(0)
+    loud = resonances(rng, own[[0, 1, 2, 5]], np.full(4, 0.002), np.full(4, 4.0), 100, 900)
+    assert "two rows" in force_from(tones(0.834 * own[:14]) + loud, STAYS[4])
+
+
 def test_two_rows_of_like_strength_give_no_force():
     own = np.array(STAYS[4]["frequencies_hz"][:10])
     assert "two rows" in force_from(tones(np.r_[own, 1.17 * own]), STAYS[4])
