@@ -89,9 +89,9 @@ def _has_rival(own: Peaks, peaks: Peaks, stay: Stay) -> bool:
     for kept in (apart, apart | (loudness > 1), (apart & (loudness > 1)) | (loudness > LOUDER)):
         rival = _comb(peaks.take(kept), stay, RIVAL_ODDS)
         places = np.flatnonzero(kept)[rival.places if rival else []]
-        if rival and apart[places].sum() >= FEWEST_HARMONICS:
-            if np.median(loudness[places]) > (1 / LOUDER if rival.probability >= LEAST_PROBABILITY else 1):
-                return True
+        least = 1 / LOUDER if rival and rival.probability >= LEAST_PROBABILITY else 1
+        if apart[places].sum() >= FEWEST_HARMONICS and np.median(loudness[places]) > least:
+            return True
     return False
 
 
