@@ -31,6 +31,9 @@ class NewBaseline(BaseModel):
     reason: Literal["repair", "works", "sensors", "revision", "other"] = "other"
     start: Time | None = Field(None, description="By default now.")
     repaired: list[Name] = Field([], description="Their damage alerts close, and their loss is not carried forward.")
+    rezeroed: list[Name] | Literal["all"] = Field(
+        [], description="The gauges and cables whose present level is accepted. The others keep their alerts."
+    )
     note: str | None = Field(None, max_length=10_000, pattern=r"^[^\x00]*$")
 
 
@@ -140,9 +143,8 @@ def start_baseline(structure: ToManage, key: Caller, database: Db, body: NewBase
     if body.start:
         check_plausible(body.start, "start")
     with database.write() as connection:
-        baselines.start(
-            connection, structure.id, body.reason, key.actor, time=body.start, repaired=body.repaired, note=body.note
-        )
+        details = body.model_dump(exclude={"reason", "start"})
+        baselines.start(connection, structure.id, body.reason, key.actor, time=body.start, **details)
         return Json(baselines.listing(connection, structure.id)[-1], status_code=201)
 
 

@@ -27,6 +27,7 @@ from app.services.errors import NotFound
 from app.services.findings import history
 from app.services.monitoring import baselines, reports
 from app.services.policies import versions
+from app.services.series import zeroing
 from models.estimators import UNTRAINED
 
 ROWS = 25
@@ -169,7 +170,8 @@ def inspections_page(structure: ToView, key: Caller, database: Db, number: PageN
 def baselines_page(structure: ToView, key: Caller, database: Db) -> Response:
     with database.read() as connection:
         listed = baselines.listing(connection, structure.id)[::-1]
-        return page("baselines", **heading(connection, structure, key), baselines=listed)
+        watched = list(zeroing.subjects(structure.file))
+        return page("baselines", **heading(connection, structure, key), baselines=listed, watched=watched)
 
 
 @router.get(f"{STRUCTURE}/policy")

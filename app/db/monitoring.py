@@ -20,6 +20,7 @@ baselines = Table(
     Column("note", Text),
     Column("actor", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False, default=now),
+    Column("rezeroed", Json, nullable=False, server_default="[]"),  # The watched series that take a new zero.
 )
 
 # What was learned from a baseline's windows. More of them, late data among them, or a revision gives it another fit.

@@ -40,10 +40,32 @@ def test_a_step_of_five_scatters_is_alerted_within_a_day_and_works_accept_it(eit
     assert (own.standing()["state"], own.get("/damage")["state"]) == ("changed", "changed")
     assert own.get("/damage", at=at(700 * 3600))["state"] == "normal"
     assert alert["message"] in own.client.get("/structures/viaduct").text
-    own.post("/baselines", {"reason": "works", "start": at(830 * 3600)})
+    own.post("/baselines", {"reason": "works", "rezeroed": ["pier"], "start": at(830 * 3600)})
     own.read("pier", tilt[824:] + (np.arange(824, 900) >= 830), 824)
     either_service.work()
     assert (changes(own), own.standing()["state"]) == ([("pier", "accepted")], "normal")
+
+
+def test_a_baseline_rezeroes_only_the_gauges_that_it_names(either_service, site):
+    own = site(either_service, gauges={name: {"quantity": "tilt"} for name in ("pier", "abutment")})
+    air, tilt = sound(170)
+    tilt[80:] += 8.5
+    for channel, values in (("air", air), ("pier", tilt), ("abutment", tilt)):
+        own.read(channel, values)
+
+    def open_after(hour, **baseline):
+        assert own.post("/baselines", baseline | {"start": at(hour * 3600)}).status_code == 201
+        own.post("/reprocess", {})
+        either_service.work()
+        return sorted(subject for subject, resolution in changes(own) if resolution is None)
+
+    for hour, reason in enumerate(("works", "repair", "other", "sensors"), 100):
+        assert open_after(hour, reason=reason) == ["abutment", "pier"]
+    assert open_after(120, reason="works", rezeroed=["pier"]) == ["abutment"]
+    assert open_after(110, reason="works") == ["abutment"]  # It replaces that baseline, but not the pier's zero.
+    assert open_after(130, rezeroed="all") == []
+    assert own.items("/baselines")[-1]["rezeroed"] == ["pier", "abutment"]
+    assert "'air'" in own.post("/baselines", {"rezeroed": ["air"]}).json()["detail"]
 
 
 def test_readings_in_any_order_and_any_slices_give_the_same_corrected_series(service, site, monkeypatch):

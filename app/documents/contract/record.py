@@ -132,7 +132,7 @@ def _baselines(connection: Connection, structure_id: int, period: Period) -> lis
         repaired = [name for name in row.repaired if name not in taken_over]
         # A revision's baseline starts after the last window before it, which may be long before it was made.
         has_begun = row.actor != baselines.SERVICE or row.start <= last_window
-        counts = repaired or (row.id in in_force and row.reason != "first" and has_begun)
+        counts = repaired or row.rezeroed or (row.id in in_force and row.reason != "first" and has_begun)
         if counts and period.start <= row.start < period.end:
             found.append(row._asdict() | {"repaired": repaired})
     return sorted(found, key=lambda each: each["start"])

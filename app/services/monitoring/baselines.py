@@ -10,14 +10,14 @@ from sqlalchemy import Connection, Row, Select, Text, cast, func, select
 
 from app.db.core import observations
 from app.db.monitoring import baselines, fits
-from app.db.schema import EPOCH, MICROSECOND, now
+from app.db.schema import EPOCH, MICROSECOND, now, to_us
 from app.errors import FormatError
 from app.formats.structure import Structure, parse_structure
 from app.services import audit, jobs, structures
 from app.services.findings import carrying
 from app.services.monitoring.wiring import same_sensors
 from app.services.observations import is_current
-from app.services.series import asking
+from app.services.series import asking, zeroing
 from app.services.structures import StoredStructure
 
 MOST_CARRIED = 0.95
@@ -115,6 +115,7 @@ def start(
     *,
     time: datetime | None = None,
     repaired: Sequence[str] = (),
+    rezeroed: zeroing.Rezeroed = (),
     note: str | None = None,
 ) -> Row[Any]:
     """Start a baseline, and have everything from then on judged against it.
@@ -122,18 +123,20 @@ def start(
     Args:
         time: By default now, so that data from before a repair cannot become its reference by arriving late.
         repaired: Their damage alerts are closed. All others stay open.
+        rezeroed: The gauges and cables whose level is accepted. All others keep their reference and their alerts.
     """
     structure = structures.lock(connection, structure_id)
     parts = structure.file.all_components().keys() | carrying.repairable(connection, structure_id)
     if unknown := set(repaired) - parts:
         raise FormatError(f"repaired: the structure has no component {min(unknown)!r}")
+    series = zeroing.named(structure.file, rezeroed)
     keep_up(connection, structure)
     time = time or max(now(), _after_latest(connection, structure))
-    row = _add(connection, structure, time, reason, actor, repaired, note)
+    row = _add(connection, structure, time, reason, actor, repaired, series, note)
     carrying.close_repaired(connection, structure_id, repaired, time, actor, note)
     audit.record(connection, actor, "baseline.started", structure.name, baseline=row.id, reason=reason)
     jobs.enqueue(connection, jobs.MONITOR, structure_id, since=time)
-    asking.again(connection, structure, time)
+    asking.after_values(connection, structure, dict.fromkeys(series, to_us(time)))
     return row
 
 
@@ -175,6 +178,7 @@ def _add(
     reason: Reason,
     actor: str,
     repaired: Sequence[str] = (),
+    rezeroed: Sequence[str] = (),
     note: str | None = None,
 ) -> Row[Any]:
     """One that takes the place of others takes over their repairs, and their new sensors."""
@@ -182,7 +186,8 @@ def _add(
     repaired = list(dict.fromkeys([*(name for each in replaced for name in each.repaired), *repaired]))
     if any(each.reason == "sensors" and each.revision == structure.revision for each in replaced):
         reason = "sensors"
-    row = {"start": time, "reason": reason, "actor": actor, "repaired": list(repaired), "note": note}
+    row: dict[str, Any] = {"start": time, "reason": reason, "actor": actor, "note": note}
+    row |= {"repaired": list(repaired), "rezeroed": list(rezeroed)}
     statement = baselines.insert().values(**row, structure_id=structure.id, revision=structure.revision)
     return connection.execute(statement.returning(baselines)).one()
 

@@ -17,8 +17,7 @@ from app.db.series import series_snapshots as snapshots
 from app.db.series import series_watches as watches
 from app.formats.npz import from_npz, to_npz
 from app.services import jobs, structures
-from app.services.monitoring import baselines
-from app.services.series import alerting, asking, store
+from app.services.series import alerting, asking, store, zeroing
 from app.services.series.store import ALWAYS, DAY_US
 from app.services.structures import StoredStructure
 from models.monitor.course import MONTH_H
@@ -40,7 +39,7 @@ class Slice:
     """What one run has worked out. It replaces all results from `start_us` up to `end_us`.
 
     Attributes:
-        renewals_us: The starts of the baselines that people have declared, which accept whatever came before.
+        renewals_us: When the series has been re-zeroed, which accepts whatever came before.
     """
 
     start_us: int
@@ -73,7 +72,7 @@ def _of(table: Table, structure_id: int, name: str) -> ColumnElement[bool]:
 
 def _work(connection: Connection, structure: StoredStructure, name: str, since_us: int) -> Slice:
     width_us, quantities = asking.step_us(structure.file), _quantities(structure)
-    origin_us, renewals_us = _baselines(connection, structure, name)
+    origin_us, renewals_us = _zeroes(connection, structure, name)
     latest = store.latest(connection, structure.id, [name])[name]["time_us"]
     since_us = min(
         since_us, int(latest[-1]) if len(latest) else 0
@@ -104,10 +103,9 @@ def _quantities(structure: StoredStructure) -> dict[str, str]:
     return {name: channel.quantity for name, channel in structure.file.environment.items()}
 
 
-def _baselines(connection: Connection, structure: StoredStructure, name: str) -> tuple[int, list[int]]:
-    """Since when the series has had its present sensor, and when people have declared baselines."""
-    declared = [each.baseline for each in baselines.in_force(connection, structure.id)]
-    declared = [row for row in declared if row.actor != baselines.SERVICE and row.reason not in ("first", "revision")]
+def _zeroes(connection: Connection, structure: StoredStructure, name: str) -> tuple[int, list[int]]:
+    """Since when the series has had its present sensor, and when it has been re-zeroed."""
+    declared = zeroing.zeroes(connection, structure.id, name)
     changes_us = [to_us(row.start) for row in declared if row.reason == "sensors"]
     begun = (us for us in reversed(changes_us) if store.summaries(connection, structure.id, [name], (us, ALWAYS[1])))
     return next(begun, 0), [to_us(row.start) for row in declared]

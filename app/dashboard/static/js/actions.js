@@ -126,6 +126,10 @@ export const actions = {
     }),
   ),
   baseline: quietly((form) =>
-    post("/baselines", { ...filled(form, "reason", "start", "note"), repaired: form.getAll("repaired") }),
+    post("/baselines", {
+      ...filled(form, "reason", "start", "note"),
+      repaired: form.getAll("repaired"),
+      rezeroed: form.getAll("rezeroed"),
+    }),
   ),
 };
