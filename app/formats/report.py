@@ -16,6 +16,9 @@ if TYPE_CHECKING:  # The web process reads reports without loading the solvers.
 FIGURES = ("damage", "change", "low", "high", "probability", "change_probability", "detectable_loss")
 DECIMALS = 6
 STATUSES = ("unchanged", "unknown", "suspect", "damaged")
+SOFTENING_ALLOWED = "softening_allowed"
+"""The field of a report made after shaking: the share of stiffness that it may have put down to passing softening."""
+
 RECORD = np.dtype([*((figure, "<f4") for figure in FIGURES), ("status", "u1"), ("lookalikes", "<i2", 5)])
 """A stored format: changing it, or the order of FIGURES or STATUSES, needs a migration."""
 

@@ -5,7 +5,7 @@ about as the logarithm of time, over hours to days. How much it has softened as 
 to what such shaking could still have left. Only a loss that stands clear of that softening's unevenness is damage.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,9 @@ MOST = 0.35
 """The share of its stiffness that a structure may recover."""
 
 FIRST_S, RECOVERED_S = 60.0, 30 * 86_400.0
+NEGLIGIBLE = 0.02
+"""Softening by less than this share, a fifth of the least loss that is called, does a baseline no harm."""
+
 WITH_DRIFT, MOST_CONTRAST = 0.5, 2.0
 """A part softens as this power of its drift, and within this factor of the usual part."""
 
@@ -48,6 +51,26 @@ def strength(peaks_m_s2: Sequence[float]) -> float:
 
 def most_softening(strength: float, elapsed_s: float) -> float:
     return MOST * strength**2 * max(1 - float(np.log1p(elapsed_s / FIRST_S) / np.log1p(RECOVERED_S / FIRST_S)), 0)
+
+
+def softened_spells(shakings: Iterable[tuple[float, float]]) -> Array:
+    """When a structure may be more than negligibly soft, as first and last times in seconds, shape (spell, 2).
+
+    Spells that overlap are joined, and end with the longest recovery: for a structure that is shaken without end, that
+    is its usual state.
+
+    Args:
+        shakings: When each one ended, and its strength.
+    """
+    spells: list[list[float]] = []
+    for end_s, each in sorted(shakings):
+        if (most := most_softening(each, 0)) > NEGLIGIBLE:
+            until_s = end_s + FIRST_S * np.expm1((1 - NEGLIGIBLE / most) * np.log1p(RECOVERED_S / FIRST_S))
+            if spells and end_s <= spells[-1][1]:
+                spells[-1][1] = max(spells[-1][1], until_s)
+            else:
+                spells.append([end_s, until_s])
+    return np.reshape([(first_s, min(last_s, first_s + RECOVERED_S)) for first_s, last_s in spells], (-1, 2))
 
 
 def changes(evidence: Evidence) -> Changes:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, select
 
 from app.db.core import events
 from app.db.schema import FAR_FUTURE, from_us, to_us
+from app.formats.report import SOFTENING_ALLOWED
 from app.formats.structure import Component, Structure
 from app.services.events import log, standing
 from app.services.monitoring.watch import Watch
@@ -51,7 +52,10 @@ class Recovery:
         """`Watch.step`, allowing for softening, and with no `normal` from a monitor that could not yet know."""
         if self.turns and (judge := watch.judge):
             judge.aftermath = partial(self.allowing, judge, stored.time)
+        earlier = watch.estimate
         verdict, report = watch.step(stored)
+        if watch.estimate is not earlier and (most := self._softest(stored.time)[1]):
+            watch.estimate[SOFTENING_ALLOWED] = report["summary"][SOFTENING_ALLOWED] = round(most, 4)
         end_us = to_us(stored.time + timedelta(seconds=self.file.window_s))
         if any(row.start_us < end_us and stored.time < until and row.state != "normal" for row, until in self.turns):
             verdict["state"] = "uncertain" if verdict["state"] == "normal" else verdict["state"]
@@ -63,16 +67,31 @@ class Recovery:
         return verdict, report
 
     def allowing(self, judge: Judge, time: datetime, evidence: Evidence) -> Evidence:
-        """Allow for the event that may have left the structure softest at that time."""
-
-        def most(event: Row[Any]) -> float:
-            return softening.most_softening(strength_of(event), max(to_us(time) - event.end_us, 0) / 1e6)
-
-        event = max((row for row, _ in self.turns if row.start_us <= to_us(time)), key=most, default=None)
-        if event is None or not most(event):
+        event, most = self._softest(time)
+        if event is None or not most:
             return evidence
         drifts = _drifts_at(self.file, judge.model.components, event.brief["drifts"] if event.brief else {})
-        return softening.allowing(evidence, most(event), drifts)
+        return softening.allowing(evidence, most, drifts)
+
+    def _softest(self, time: datetime) -> tuple[Row[Any] | None, float]:
+        """The event that may have left the structure softest at that time, and by what share at most."""
+        left = (
+            (row, softening.most_softening(strength_of(row), max(to_us(time) - row.end_us, 0) / 1e6))
+            for row, _ in self.turns
+            if row.start_us <= to_us(time)
+        )
+        return max(left, key=lambda each: each[1], default=(None, 0.0))
+
+
+def unsoftened(connection: Connection, structure_id: int, times: Sequence[datetime]) -> list[datetime]:
+    """Of some windows in order, those that shaking cannot have left too soft for a baseline."""
+    if not times:
+        return []
+    reach = to_us(times[0] - timedelta(seconds=softening.RECOVERED_S)), to_us(times[-1])
+    shaken = select(*events.c["end_us", "peaks"]).where(log.near(structure_id, *reach), ~events.c.voided)
+    spells = softening.softened_spells((row.end_us / 1e6, strength_of(row)) for row in connection.execute(shaken))
+    is_soft = np.searchsorted(spells.ravel(), [time.timestamp() for time in times], side="right") % 2
+    return [time for time, soft in zip(times, is_soft, strict=True) if not soft]
 
 
 def strength_of(event: Row[Any]) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from app.formats.report import SOFTENING_ALLOWED
 from app.services import alerts
 from app.services.findings import reported
 from app.services.findings.following import follow
@@ -98,6 +99,8 @@ def _change_text(verdict: Verdict, report: Report | None) -> Text:
         sentences.append(f"It may be {'; or '.join(each['text'] for each in found[:MOST_CAUSES])}.")
     elif verdict["direction"]:
         sentences.append(f"The structure is {verdict['direction']}.")
+    if report and report.get(SOFTENING_ALLOWED) and verdict["direction"] == "softer" and not sure:
+        sentences.append("The recent shaking may have softened it for a while, but an added load would look the same.")
     if report and report["state"] == "unexplained":
         sentences.append("Nothing in the model explains it.")
     details = {name: verdict[name] for name in ("score", "limit", "direction")}

@@ -124,7 +124,7 @@ def _judge(
     structure, began = watch.structure, clock.process_time()
     pending = observations.current(connection, structure, after=after, end=end, limit=SLICE_WINDOWS)
     times = (
-        [] if watch.monitor.complete else published.usable_times(connection, structure.id, period.baseline.start, end)
+        [] if watch.monitor.complete else learning.growing_times(connection, structure.id, period.baseline.start, end)
     )
     hours, piece.until = learning.hours_of(times), after
     recovery = Recovery.of(connection, structure, [stored.time for stored in pending])

@@ -15,6 +15,7 @@ from app.db.schema import MICROSECOND
 from app.formats.observations import observation_json
 from app.formats.report import assessment_json
 from app.services import observations
+from app.services.events.recovery import unsoftened
 from app.services.monitoring import baselines, snapshots
 from app.services.monitoring.baselines import Period
 from app.services.monitoring.reports import usable_times
@@ -39,6 +40,11 @@ class Ready:
 
 def hours_of(times: list[datetime]) -> Array:
     return np.array([time.timestamp() / 3600 for time in times])
+
+
+def growing_times(connection: Connection, structure_id: int, start: datetime, end: datetime | None) -> list[datetime]:
+    """The windows that a baseline may grow by: those with modes, unless shaking may have left them soft."""
+    return unsoftened(connection, structure_id, usable_times(connection, structure_id, start, end))
 
 
 @dataclass
@@ -75,7 +81,7 @@ class Learner:
             watch.monitor.declare_works(None if expected is None else [*expected, *sorted(unseen)], pending[0].time)
             return self._fitted(watch, after, learned_from | {"as_found": earlier.as_found})
         if not watch.monitor.complete:
-            times = usable_times(self.connection, self.structure.id, baseline.start, after + MICROSECOND)
+            times = growing_times(self.connection, self.structure.id, baseline.start, after + MICROSECOND)
             rows = follow.grown_from(watch.monitor, hours_of(times), self.structure.file.baseline.windows)
             if rows is not None and (grown := self._learn([times[row] for row in rows], watch)):
                 return replace(grown, time=after, verdicts=[])
@@ -83,11 +89,16 @@ class Learner:
         return self._fitted(watch, after, learned_from) if is_revised else Ready(watch, after)
 
     def _first(self) -> Ready | None:
-        """Learn from the first windows that are enough. If no mode recurs in them, move on by as many."""
+        """Learn from the first windows that are enough. If no mode recurs in them, move on by as many.
+
+        Softened ones count here, or an early shock would leave the structure unwatched for weeks. But a baseline that
+        holds any is not complete, and so is learned again without them.
+        """
         times = usable_times(self.connection, self.structure.id, self.period.baseline.start, self.end)
         hours, first = hours_of(times), 0
         while count := follow.first_count(hours[first:], self.structure.file.baseline.windows):
-            if learned := self._learn(times[first : first + count], None):
+            if learned := self._learn(own := times[first : first + count], None):
+                learned.watch.monitor.complete &= unsoftened(self.connection, self.structure.id, own) == own
                 return learned
             first += count
         return None

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from app.db.monitoring import reports, verdicts
 from app.db.schema import to_us
+from app.formats.report import SOFTENING_ALLOWED
 from app.formats.series import ADDED_MASS, find, of_mode
 from app.services import tracks
 from app.services.findings.reported import FITTED_STATES
@@ -47,4 +48,7 @@ def _added_mass(report: Mapping[str, Any]) -> float | None:
     """None where nothing was weighed, which is not to say that there is no load."""
     if report["state"] not in FITTED_STATES or report["method"] is None or "findings" not in report:
         return None
-    return round(sum(each["size"] for each in report["findings"] if each["kind"] == "mass"), 1)
+    masses_kg = [each["size"] for each in report["findings"] if each["kind"] == "mass"]
+    if not masses_kg and report["state"] != "normal" and report.get(SOFTENING_ALLOWED):
+        return None  # A load that is spread like the structure's own mass looks just like softening.
+    return round(sum(masses_kg), 1)
