@@ -51,6 +51,12 @@ def withdraw(connection: Connection, structure: StoredStructure, period: Interva
     _carry_all(connection, structure)
 
 
+def rename(connection: Connection, structure_id: int, names: Mapping[str, str]) -> None:
+    """Keep channels' counts under other names, in order. No counts may have the new name by then."""
+    for old, new in names.items():
+        connection.execute(rows.update().where(_of(structure_id, old)).values(channel=new))
+
+
 def spectrum(connection: Connection, structure_id: int, name: str, period: Interval) -> Array:
     """The cycles in each bin, of the windows that begin in a period. What is still open at its end counts as halves."""
     within = _of(structure_id, name), rows.c.start_us >= period[0], rows.c.start_us < period[1]

@@ -1,7 +1,7 @@
 """The `identify` job: from a window's samples to its stored observation, and its levels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -15,10 +15,10 @@ from app.db.schema import from_us
 from app.formats.identification import diagnostics_json, report_json
 from app.formats.levels import series_of_window
 from app.formats.structure import Structure
-from app.services import alerts, channel_alerts, events, fatigue, levels, modelling, observations, structures
+from app.services import alerts, channel_alerts, events, fatigue, jobs, levels, modelling, observations, structures
 from app.services.jobs import Job, LeaseLost
 from app.services.mode_shapes import identify_all
-from app.services.samples import storage
+from app.services.samples import layouts, storage
 from app.services.samples.batch import Batch, Stamp
 from app.services.samples.clock import FEWEST_SLIPS
 from app.services.samples.window_samples import WindowSamples, window_samples
@@ -46,11 +46,15 @@ def run(job: Job) -> None:
         if window is None:  # It has been voided, and its job with it.
             raise LeaseLost
         file, period, time = structure.file, (window.start_us, window.end_us), from_us(window.start_us)
-        batches = storage.load(connection, structure.id, *period, tuple(file.channels))
+        former = layouts.former_names(connection, structure)
+        batches = storage.load(connection, structure.id, *period, (*file.channels, *former))
         usual_noise = _usual_noise(connection, structure, window)
         learned = events.learned_levels(connection, structure.id, window.start_us)
         is_shaken = events.shaken_during(connection, structure.id, period)
-    samples = window_samples(file, batches, period, window.rate_hz, cache(partial(_surroundings, job, period, batches)))
+    if former:
+        batches = [replace(batch, layout=batch.layout.renamed(former)) for batch in batches]
+    surroundings = cache(partial(_surroundings, job, period, batches, former))
+    samples = window_samples(file, batches, period, window.rate_hz, surroundings)
     felt = samples.accelerations
     peaks = events.peaks_of(felt.samples, felt.channels)
     shocks = events.shocks_in_window(
@@ -73,6 +77,8 @@ def run(job: Job) -> None:
             events.record(connection, structure.id, shock)
         events.revisit(connection, structure.id, period)
         events.compare(connection, structure)
+        if structures.get(connection, structure.id).file.channels.keys() - file.channels.keys():  # Renamed meanwhile?
+            jobs.enqueue(connection, job.kind, structure.id, job.subject, priority=job.priority)
 
 
 def _record_levels(
@@ -86,10 +92,13 @@ def _record_levels(
     channel_alerts.follow(connection, structure, window, measured, reports)
 
 
-def _surroundings(job: Job, period: tuple[int, int], batches: Sequence[Batch]) -> list[Stamp]:
+def _surroundings(
+    job: Job, period: tuple[int, int], batches: Sequence[Batch], former: Mapping[str, str]
+) -> list[Stamp]:
     reach_us = max(SURROUNDINGS_US, (FEWEST_SLIPS + 1) * max(batch.length_us for batch in batches))
     with job.database.read() as connection:
-        return storage.stamps(connection, job.structure_id, period[0] - reach_us, period[1] + reach_us)
+        stamps = storage.stamps(connection, job.structure_id, period[0] - reach_us, period[1] + reach_us)
+    return [stamp._replace(layout=stamp.layout.renamed(former)) for stamp in stamps] if former else stamps
 
 
 def identify_window(

@@ -7,12 +7,13 @@ from sqlalchemy import Connection, select
 from app.db.database import Database
 from app.db.monitoring import baselines as baseline_rows
 from app.errors import TooLarge
+from app.formats.levels import of_channels
 from app.formats.structure import Structure, parse_structure
-from app.services import alerts, audit, jobs, observations, preparations, solving, structures
+from app.services import alerts, audit, fatigue, jobs, observations, preparations, solving, structures
 from app.services.errors import Conflict
 from app.services.monitoring import baselines
-from app.services.samples import windows
-from app.services.series import upkeep
+from app.services.samples import layouts, windows
+from app.services.series import store, upkeep
 from app.services.structures import StoredStructure
 
 MAX_WINDOW_SAMPLES = 100_000_000
@@ -57,11 +58,27 @@ def _save(connection: Connection, file: Structure, actor: str) -> tuple[StoredSt
         windows.make_complete(connection, structure)
         for latest in observations.current(connection, structure, newest_first=True, limit=1):
             jobs.enqueue(connection, jobs.MONITOR, structure.id, since=latest.time)
-        before = structures.document(connection, structure.id, structure.revision - 1)
-        for channel in before.get("channels", {}).keys() - file.channels.keys():
+        before = parse_structure(structures.document(connection, structure.id, structure.revision - 1))
+        for channel in before.channels.keys() - file.channels.keys():
             alerts.clear(connection, structure.id, "sensor", channel)
-        upkeep.after_revision(connection, structure, parse_structure(before))
+        _follow_renames(connection, structure, before)
+        upkeep.after_revision(connection, structure, before)
     return structure, changed
+
+
+def _follow_renames(connection: Connection, structure: StoredStructure, before: Structure) -> None:
+    """A renamed channel keeps its levels and its cycles.
+
+    If a channel that is long gone had the new name, its own are put by, under a name that no channel can have.
+    """
+    if not (renamed := layouts.renames(before.channels, structure.file.channels)):
+        return
+    moves = {new: f"{new}\nbefore revision {structure.revision}" for new in renamed.values()} | renamed
+    levels = {name.rpartition(".")[2] for file in (before, structure.file) for name, _, _ in of_channels(file)}
+    series = {f"{old}.{level}": f"{new}.{level}" for old, new in moves.items() for level in levels}
+    fatigue.rename(connection, structure.id, moves)
+    read = {*structure.file.gauges, *structure.file.environment}
+    store.rename(connection, structure.id, {old: new for old, new in series.items() if not read & {old, new}})
 
 
 def undo(connection: Connection, structure_id: int, revision: int, actor: str) -> StoredStructure:

@@ -124,6 +124,23 @@ def test_the_sum_follows_a_voided_window_and_a_revised_detail(service):
     assert values(service, "deck", "flange.fatigue_sum")[-1] == pytest.approx(reference_sum(kept, 36.0), rel=0.01)
 
 
+def test_a_renamed_channel_keeps_its_sum_with_windows_that_wait_or_come_late_and_when_it_is_undone(either_service):
+    api = either_service.add(DECK)
+    send(api, 0)
+    either_service.work("identify")
+    send(api, 2)
+    api.put(DECK | {"channels": {name.replace("flange", "weld"): each for name, each in DECK["channels"].items()}})
+    send(api, 3, 1)
+    either_service.work("identify")
+    sums = [reference_sum(STRAIN[: 3000 * count]) for count in (1, 2, 3, 4)]
+    assert values(either_service, "deck", "weld.fatigue_sum") == pytest.approx(sums, rel=1e-5)
+    assert len(values(either_service, "deck", "weld.rms")) == 4
+    counted = api.get("/cycles", channel="weld")["bins"]
+    api.put(DECK)
+    assert values(either_service, "deck", "flange.fatigue_sum") == pytest.approx(sums, rel=1e-5)
+    assert api.get("/cycles", channel="flange")["bins"] == counted
+
+
 def test_strain_gauges_alone_give_levels_and_a_dead_one_raises_an_alert(service):
     api = service.add({"name": "weld", "window_s": 30, "channels": {name: {"quantity": "strain"} for name in "ab"}})
     api.send(0, np.column_stack([STRAIN[:3000], np.zeros(3000)]))

@@ -1,6 +1,7 @@
 """A batch of samples, and how it lies in time."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -66,6 +67,9 @@ class Layout:
     scale: tuple[float, ...] | None
     rate_hz: float
     rate_stated: bool
+
+    def renamed(self, names: Mapping[str, str]) -> "Layout":
+        return replace(self, channels=tuple(names.get(name, name) for name in self.channels))
 
 
 class Stamp(NamedTuple):

@@ -5,7 +5,7 @@ names no channels, its columns keep the meaning that they had in its first batch
 """
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -25,6 +25,8 @@ from app.services.structures import StoredStructure
 
 ARRIVAL_NOTED_EVERY = timedelta(seconds=1)
 CACHED_STRUCTURES = 100_000
+SENSOR_FIELDS = ("quantity", "unit", "sample_rate_hz", "node", "direction", "member", "at", "offset")
+"""What a channel measures. Its other fields only say how that is analysed."""
 
 _COLUMNS = layouts.c["channels", "units", "scale", "rate_hz", "rate_stated"]
 _OF_STRUCTURE = layouts.c.structure_id == bindparam("structure_id")
@@ -52,17 +54,29 @@ class _History:
         return tuple(self.renamed.get(name, name) for name in names)
 
 
+def renames(before: Mapping[str, Channel], after: Mapping[str, Channel]) -> dict[str, str]:
+    """The new name of each channel that a revision has renamed.
+
+    That is one which measures the same, in the same unit, and has its place in the list or on the structure.
+    """
+    gone, new = [name for name in before if name not in after], [name for name in after if name not in before]
+    in_place = [(a, b) for a, b in zip(before, after, strict=False) if a in gone and b in new]
+    placed = [(a, b) for a in gone for b in new if before[a].node or before[a].member]
+    pairs: dict[str, str] = {}
+    for old, name in (*in_place, *placed):
+        is_same = all(getattr(before[old], field) == getattr(after[name], field) for field in SENSOR_FIELDS)
+        if is_same and old not in pairs and name not in pairs.values():
+            pairs[old] = name
+    return pairs
+
+
 def _history(files: Sequence[dict[str, Any]]) -> _History:
-    """A channel was renamed if a new name took its place in the list, with the same node, direction and unit."""
     renamed: dict[str, str] = {}
     units: dict[str, str] = {}
     before: dict[str, Channel] = {}
     for file in files:
         channels = {name: Channel.model_validate(fields) for name, fields in file.items()}
-        gone, new = [name for name in before if name not in channels], [name for name in channels if name not in before]
-        in_place = [(a, b) for a, b in zip(before, channels, strict=False) if a in gone and b in new]
-        placed = [(a, b) for a in gone for b in new if before[a].node]
-        pairs = {old: name for old, name in (*placed, *in_place) if before[old] == channels[name]}
+        pairs = renames(before, channels)
         renamed = {old: pairs.get(name, name) for old, name in renamed.items() if old not in channels} | pairs
         units |= {name: channel.unit for name, channel in channels.items()}
         before = channels
@@ -74,6 +88,11 @@ def _history_of(connection: Connection, structure: StoredStructure) -> _History:
     known = (revisions.c.structure_id == structure.id, revisions.c.revision <= structure.revision)
     files = connection.scalars(select(revisions.c.document["channels"]).where(*known).order_by(revisions.c.revision))
     return _history([file or {} for file in files])
+
+
+def former_names(connection: Connection, structure: StoredStructure) -> dict[str, str]:
+    """The names that channels once had, and that their older samples are stored under, with what they are now."""
+    return _history_of(connection, structure).renamed if structure.revision > 1 else {}
 
 
 def columns(

@@ -76,6 +76,15 @@ def erase(connection: Connection, structure_id: int, names: Collection[str], per
     return erased
 
 
+def rename(connection: Connection, structure_id: int, names: Mapping[str, str]) -> None:
+    """Give series other names, in order, with the structure locked. No values may have the new name by then."""
+    _fold(connection, structure_id, {})
+    for old, new in names.items():
+        connection.execute(
+            blocks.update().where(blocks.c.structure_id == structure_id, blocks.c.name == old).values(name=new)
+        )
+
+
 def points(
     connection: Connection, structure_id: int, names: Collection[str], period: Interval = ALWAYS
 ) -> dict[str, Records]:
