@@ -72,7 +72,7 @@ def _condition(standing: Standing) -> Answer:
 def _gauges(standing: Standing) -> Answer:
     if "last_state" in standing.report:
         return Answer(words.STATES["stale"].label, "Data has stopped arriving.", words.STATES["stale"].tone)
-    return Answer(words.STATES["normal"].label, "The gauges are where the weather puts them.", "good")
+    return Answer(words.STATES["normal"].label, "All that is watched is where the weather puts it.", "good")
 
 
 def _monitor(standing: Standing) -> Answer:
@@ -159,7 +159,7 @@ def _label_and_loss(loss: dict[str, Any]) -> tuple[str, str]:
 def _certainty(standing: Standing) -> Answer:
     report = standing.report
     if standing.by_gauges and "last_state" not in report:
-        return Answer("From the gauges alone", "The structure file has no channels that modes could be found from.")
+        return Answer("From gauges and cables alone", "The structure file has no channels that modes could be found from.")
     if report["state"] == "assessing":
         return Answer("No verdict since the shaking", "It takes a few minutes of data from after it.", "warn")
     if report["state"] in ("learning", "stale"):

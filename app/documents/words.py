@@ -132,6 +132,7 @@ FLAGS = {
     "channels_left_out": "some channels were left out",
     "no_usable_data": "no channel was usable",
     "wrong_rate": "the sample rate is not the structure's",
+    "levels_only": "the structure has no channel for modes, so only levels were taken",
     "uncertain_rate": "the gateway's clock leaves the sample rate in doubt",
 }
 WHOLE = "the whole structure"

@@ -42,7 +42,7 @@ def _is_vertical(channel: "Channel") -> bool:
 
 def of_channels(file: "Structure") -> Iterator[tuple[str, str, str]]:
     """Each series' name, unit and group. Nobody stands on a cable, so its channel has no levels of comfort."""
-    on_cables = {cable.channel for cable in file.cables.values()}
+    on_cables = file.cable_channels
     for name, channel in file.channels.items():
         unit = channel.default_unit
         own = [("rms", unit, "RMS"), ("peak", unit, "Peaks")]

@@ -370,15 +370,25 @@ class Structure(Part):
 
     @property
     def modal_channels(self) -> dict[str, Channel]:
-        """The channels of mode shapes: those that the model has a place for, or with no model, those of motion."""
+        """The channels of mode shapes: those that the model has a place for, or with no model, those of motion.
+
+        Without a model to explain them, a cable's harmonics would pass for modes, so its channel stays out.
+        """
         if self.has_model:
             return {name: channel for name, channel in self.channels.items() if channel.node or channel.member}
-        return {name: channel for name, channel in self.channels.items() if channel.quantity != "strain"}
+        on_cables = self.cable_channels
+        return {
+            name: each for name, each in self.channels.items() if each.quantity != "strain" and name not in on_cables
+        }
+
+    @property
+    def cable_channels(self) -> set[str]:
+        return {cable.channel for cable in self.cables.values()}
 
     @property
     def shaken_channels(self) -> list[str]:
         """The channels of an event: the accelerometers, but for those on cables, which move far more than the rest."""
-        on_cables = {cable.channel for cable in self.cables.values()}
+        on_cables = self.cable_channels
         measuring = (name for name, channel in self.channels.items() if channel.quantity == "acceleration")
         return [name for name in measuring if name not in on_cables]
 

@@ -66,7 +66,7 @@ def run(job: Job) -> None:
     else:
         observation, diagnostics = identify_window(file, samples, usual_noise)
     with job.publish() as connection:
-        if file.modal_channels:
+        if file.modal_channels or not observations.are_posted(connection, structure.id, time):
             diagnostics |= {"start": time, "end": from_us(window.end_us)}
             observation = replace(observation, time=time)
             observations.store_identified(connection, structure, window.id, observation, diagnostics, job.priority)
@@ -114,7 +114,7 @@ def identify_window(
         if name not in lead.channels
     }
     if not lead.channels:
-        return Observation((), ()), {"flags": [], "channels": reports}
+        return Observation((), ()), {"flags": [observations.LEVELS_ONLY], "channels": reports}
     found = identify_all(
         file,
         lead,

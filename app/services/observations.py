@@ -15,6 +15,7 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from app.db.core import diagrams, observations
+from app.db.monitoring import fits
 from app.db.schema import from_us, iso, now, to_us
 from app.errors import FormatError
 from app.formats.observations import SCALARS, ObservationDocument, observation_json
@@ -24,6 +25,9 @@ from app.services.errors import Conflict, NotFound
 from app.services.series import asking, recording
 from app.services.structures import StoredStructure
 from models.modal import Mode, Observation
+
+LEVELS_ONLY = "levels_only"
+"""The flag of a window on a structure that has no channel for modes. It records only its channels' health."""
 
 LOOKUP_SIZE = 200
 
@@ -147,7 +151,15 @@ def store_identified(
     observation_id = connection.execute(statement.returning(observations.c.id)).scalar_one()
     if diagnostics.get("diagram"):
         connection.execute(diagrams.insert().values(observation_id=observation_id, diagram=diagnostics["diagram"]))
-    jobs.enqueue(connection, jobs.MONITOR, structure.id, since=observation.time, priority=priority)
+    had_modes = select(fits.c.id).where(fits.c.structure_id == structure.id).limit(1)
+    if structure.file.modal_channels or connection.scalar(had_modes):
+        jobs.enqueue(connection, jobs.MONITOR, structure.id, since=observation.time, priority=priority)
+
+
+def are_posted(connection: Connection, structure_id: int, time: datetime) -> bool:
+    """Whether any of the latest observations up to a time was identified elsewhere."""
+    latest = select(observations.c.window_id).where(is_current(structure_id), observations.c.time <= time)
+    return None in connection.scalars(latest.order_by(observations.c.time.desc()).limit(LOOKUP_SIZE)).all()
 
 
 def _row(structure: StoredStructure, observation: Observation) -> dict[str, Any]:
@@ -231,7 +243,9 @@ def store_posted(
     structures.lock(connection, structure_id)
     rows, replaced = dict(posted), []
     for old in stored_at(connection, structure_id, sorted(rows)):
-        if (old.modes, old.environment) == _content(rows[old.time]):
+        if old.quality and LEVELS_ONLY in old.quality["flags"]:
+            replaced.append(old.time)
+        elif (old.modes, old.environment) == _content(rows[old.time]):
             del rows[old.time]
         elif old.window_id:
             raise Conflict(f"the observation at {iso(old.time)} was identified here from samples")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import ceil
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from app.db.alerts import alerts
 from app.db.core import observations
@@ -27,19 +27,25 @@ Verdict = Mapping[str, Any]
 # Identification counts clipped and stuck samples among the missing ones.
 LEVELS = {name: name for name in ("rms", "peak", "noise_level", "delay_s")} | {"unusable_share": "missing_share"}
 STRIP_WINDOWS, MOST_FAULTS_SOUGHT = 100, 100
-MOST_BARS = 120
+MOST_BARS, MOST_SHAKEN = 120, 12
 DAY = timedelta(days=1)
 
 _WINDOW = observations.c["id", "time", "modes", "quality"]
 
 
 def standing(connection: Connection, structure: StoredStructure, then: Standing) -> list[dict[str, Any]]:
-    """Each channel in the latest window by then."""
+    """Each channel in the latest window by then, passing over those of an event."""
     latest = select(*_WINDOW).where(is_current(structure.id), observations.c.time <= (then.at or FAR_FUTURE))
-    window = connection.execute(latest.order_by(observations.c.time.desc()).limit(1)).first()
+    recent = connection.execute(latest.order_by(observations.c.time.desc()).limit(MOST_SHAKEN)).all()
+    window = next(filter(_was_checked, recent), None)
     verdict = reports.verdict_at(connection, structure.id, window.time) if window else None
     channels = _channels(structure.file.channels, window, verdict, then.alerts)
     return [{"channel": name} | facts for name, facts in channels.items()]
+
+
+def _was_checked(window: Row[Any]) -> bool:
+    """No channel is looked at in a window that holds shaking, which is not to say that they were silent."""
+    return not (window.quality and "shaking" in window.quality["flags"])
 
 
 def in_window(
@@ -123,7 +129,7 @@ def history(
     return [
         {"time": row.time, "observation_id": row.id}
         | {"channels": _channels(structure.file.channels, row, details.get(row.time), _at(faults, row.time))}
-        for row in windows
+        for row in filter(_was_checked, windows)
     ]
 
 

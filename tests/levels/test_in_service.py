@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import rainflow
 from pyarrow import csv
+from scipy import signal
 
 from app.db.alerts import alerts
 from app.services.series import store
@@ -152,6 +153,18 @@ def test_strain_gauges_alone_give_levels_and_a_dead_one_raises_an_alert(service)
     assert all(alert.cleared_at for alert in service.rows(alerts))
 
 
+def test_strain_gauges_alone_show_their_health_and_leave_room_for_modes_from_elsewhere(service):
+    api = service.add({"name": "weld", "window_s": 30, "channels": {name: {"quantity": "strain"} for name in "ab"}})
+    api.send(0, STRAIN[:6000].reshape(2, -1).T)
+    service.work()
+    health = csv.read_csv(io.BytesIO(service.client.get("/structures/weld/sensors.csv").content))
+    assert health["state"].to_pylist() == ["used", "used"]
+    assert api.post("/observations", [{"time": at(0), "modes": [{"frequency_hz": 3}]}]).is_success
+    api.send(30, STRAIN[6000:].reshape(2, -1).T)
+    service.work()
+    assert [len(each["modes"]) for each in api.items("/observations")] == [1]
+
+
 def test_a_limit_on_a_peak_opens_with_the_batch_and_closes_with_a_quiet_window(either_service):
     limits = {"lively": {"series": "mid.peak", "above": 0.5}}
     api = either_service.add({"name": "deck", "window_s": 60, "channels": {"mid": {"unit": "g"}}, "limits": limits})
@@ -191,6 +204,26 @@ def test_a_stay_that_loses_five_percent_is_named_with_no_limit_set(service):
         assert not [alert for alert in service.rows(alerts) if alert.subject == "stay-1"]
         for hour in hours:
             api.send(3600 * hour, record_of(STAYS[3], hour, scale, duration_s=180, deck_modes=3))
-        service.work("identify", "watch")
-    (alert,) = [alert for alert in service.rows(alerts) if alert.subject == "stay-1"]
-    assert alert.kind == "change" and "stay-1" in alert.message
+        service.work()
+        assert api.get("/damage")["state"] == ("normal" if scale == 1 else "changed")
+    (alert,) = service.rows(alerts)
+    assert (alert.kind, alert.subject) == ("change", "stay-1") and "stay-1" in alert.message
+
+
+@pytest.mark.parametrize("deck", [{"mid": {}}, {}])
+def test_once_a_channel_is_put_on_a_cable_its_harmonics_are_no_longer_the_structures_modes(service, deck):
+    file = {"name": "stayed", "window_s": 180, "baseline": {"windows": 2}, "channels": {"c3": {}} | deck}
+    api, sway = service.add(file), signal.lfilter([1], [1, -1.9, 0.995], RNG.normal(size=(6, 18_000)))
+
+    def tracked(windows, scale=1):
+        for window in windows:
+            stay = record_of(STAYS[3], window, scale, duration_s=180)
+            api.send(180 * window, np.column_stack([stay, sway[window] * stay.std() / 50][: len(file["channels"])]))
+        service.work()
+        return len((api.items("/baselines")[-1]["fit"] or {}).get("modes", ()))
+
+    assert tracked([0, 1]) > 3
+    api.put(file | {"cables": {"stay-1": stated(STAYS[3]) | {"channel": "c3"}}})
+    assert tracked([2, 3]) == tracked([4, 5], 0.9) == len(deck)
+    assert [each["reason"] for each in api.items("/baselines")] == ["first", "sensors"]
+    assert not api.items("/alerts")

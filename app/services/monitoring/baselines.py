@@ -19,6 +19,7 @@ from app.services.monitoring.wiring import same_sensors
 from app.services.observations import is_current
 from app.services.series import asking, zeroing
 from app.services.structures import StoredStructure
+from models.monitor.spans import FIRST_WINDOWS
 
 MOST_CARRIED = 0.95
 SERVICE = "service"
@@ -144,12 +145,16 @@ def keep_up(connection: Connection, structure: StoredStructure) -> None:
     """Give a structure its first baseline, or one that its latest revision calls for. It must be locked.
 
     Most revisions call for none. One does if most of its sensors are new, or if a survey has changed the known damage.
+    So does one that puts a channel on a cable, whose harmonics are then no longer among the modes.
     """
     standing = in_force(connection, structure.id)
     if not standing:
         _add(connection, structure, EPOCH, "first", SERVICE)
         return
     last = standing[-1].baseline
+    if heard := _last_with_cables(connection, structure, last.start):
+        _add(connection, structure, heard + MICROSECOND, "sensors", SERVICE)
+        return
     if last.revision == structure.revision:
         return
     old, new = at_revision(connection, structure, last.revision).file, structure.file
@@ -157,6 +162,22 @@ def keep_up(connection: Connection, structure: StoredStructure) -> None:
     if is_rewired or (_known_damage(old) != _known_damage(new) and current_fit(connection, last.id)):
         time = max(_after_latest(connection, structure, before_revision=True), last.start)
         _add(connection, structure, time, "sensors" if is_rewired else "revision", SERVICE)
+
+
+def _last_with_cables(connection: Connection, structure: StoredStructure, start: datetime) -> datetime | None:
+    """If a baseline began with modes from channels that are now left to their cables, the last such window."""
+    if structure.file.has_model or not (on_cables := structure.file.cable_channels):
+        return None
+
+    def has_cables(row: Row[Any]) -> bool:
+        return any(on_cables.intersection(mode.get("shape") or ()) for mode in row.modes)
+
+    time = observations.c.time
+    windows = select(time, observations.c.modes).where(is_current(structure.id), time >= start)
+    if not any(map(has_cables, connection.execute(windows.order_by(time).limit(FIRST_WINDOWS)).all())):
+        return None
+    with connection.execute(windows.order_by(time.desc()).execution_options(yield_per=100)) as newest_first:
+        return next(row.time for row in newest_first if has_cables(row))
 
 
 def _known_damage(file: Structure) -> dict[str, float]:

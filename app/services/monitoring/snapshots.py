@@ -61,12 +61,13 @@ def latest_before(connection: Connection, periods: list[Period], time: datetime 
 
 def restore(connection: Connection, structure: StoredStructure, row: Row[Any], estimators: Estimators) -> Watch:
     leaves = {**from_npz(row.reference), **from_npz(row.arrays), **row.memory["monitor"]}
-    wiring = Wiring(row.memory["wired"], baselines.files(connection, structure))
+    monitor = rebuild(Monitor, leaves)
+    wiring = Wiring(row.memory["wired"], baselines.files(connection, structure), monitor.channels)
     known, last = (
         baselines.carrying_damage(structure, row.carried),
         (row.memory["estimate"], leaves["components"].tobytes()),
     )
-    return Watch(known, row.baseline_id, rebuild(Monitor, leaves), wiring, estimators, row.windows, *last)
+    return Watch(known, row.baseline_id, monitor, wiring, estimators, row.windows, *last)
 
 
 def thin(connection: Connection, structure_id: int) -> None:

@@ -32,10 +32,15 @@ class Estimators:
 
 @dataclass
 class Wiring:
-    """The channels as one revision names them, and a way to get the file of any."""
+    """The channels as one revision names them, and a way to get the file of any.
+
+    Attributes:
+        channels: Those of a monitor that has been learned. By default, the revision's channels of mode shapes.
+    """
 
     revision: int
     file_at: Callable[[int], Structure]
+    channels: tuple[str, ...] | None = None
     _names: dict[int, dict[str, str | None]] = field(default_factory=dict)
 
     def names_in(self, revision: int) -> dict[str, str | None]:
@@ -43,7 +48,8 @@ class Wiring:
         if revision not in self._names:
             own = self.file_at(self.revision)
             same = same_sensors(self.file_at(revision), own)
-            self._names[revision] = {name: same.get(name) for name in own.modal_channels}
+            channels = own.modal_channels if self.channels is None else self.channels
+            self._names[revision] = {name: same.get(name) for name in channels}
         return self._names[revision]
 
     def window(self, stored: StoredObservation) -> tuple[Observation, ChannelFacts | None]:
