@@ -159,7 +159,7 @@ def _label_and_loss(loss: dict[str, Any]) -> tuple[str, str]:
 def _certainty(standing: Standing) -> Answer:
     report = standing.report
     if standing.by_gauges and "last_state" not in report:
-        return Answer("From gauges and cables alone", "The structure file has no channels that modes could be found from.")
+        return Answer("From gauges and cables alone", "The structure file has no channel to find modes from.")
     if report["state"] == "assessing":
         return Answer("No verdict since the shaking", "It takes a few minutes of data from after it.", "warn")
     if report["state"] in ("learning", "stale"):

@@ -115,3 +115,10 @@ def test_recipients_choose_limits_by_level(service, site):
 def test_a_file_that_cannot_mean_anything_is_refused(service, site, fields, said):
     own = site(service)
     assert said in refusal(own.client.put(own.url, json=own.file | fields), 422)
+
+
+def test_a_limit_and_the_value_past_it_are_written_alike(service, site):
+    limits = {"slack": {"series": "stay", "below": 1.1e6}}
+    own = site(service, gauges={"stay": {"quantity": "force", "unit": "N"}}, limits=limits)
+    own.read("stay", [1_051_234.5])
+    assert "its limit of 1,100,000 N, and reached 1,051,000 N" in own.alerts("limit")[0]["message"]

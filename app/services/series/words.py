@@ -1,18 +1,18 @@
 """How values are written in messages."""
 
 from datetime import datetime
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-import numpy as np
+UNITS_IN_PRINT = {"m/s2": "m/s²", "N m2": "N m²"}
 
 
 def amount(value: float, unit: str, digits: int = 4) -> str:
-    """Without an exponent, unless it would take many zeros."""
+    """To at most so many digits, which change nothing else about its form, so that two can be compared at a glance."""
     rounded = float(f"{value:.{digits}g}")
-    if rounded and not 1e-6 <= abs(rounded) < 1e12:
-        return f"{rounded:g} {unit}".strip()
-    text = f"{rounded:,.0f}" if abs(rounded) >= 10**digits else np.format_float_positional(rounded, trim="-")
-    return f"{text} {unit}".strip()
+    is_plain = not rounded or 1e-12 <= abs(rounded) < 1e15
+    text = f"{Decimal(repr(rounded or 0)).normalize():,f}" if is_plain else f"{rounded:.{digits}g}"
+    return f"{text} {UNITS_IN_PRINT.get(unit, unit)}".strip()
 
 
 def moment(time: datetime, zone: ZoneInfo) -> str:
