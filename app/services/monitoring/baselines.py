@@ -169,7 +169,7 @@ def _last_with_cables(connection: Connection, structure: StoredStructure, start:
     if structure.file.has_model or not (on_cables := structure.file.cable_channels):
         return None
 
-    def has_cables(row: Row[Any]) -> bool:
+    def has_cables(row: Row[Any, Any]) -> bool:
         return any(on_cables.intersection(mode.get("shape") or ()) for mode in row.modes)
 
     time = observations.c.time
