@@ -46,9 +46,10 @@ def figures_of(
     shaking = analyse(samples, rate_hz, np.array([name in ground for name in channels]), pairs)
     motions = {name: motion for name, motion in zip(channels, shaking.motions, strict=True) if motion}
     found = dict(zip(drifts, shaking.drifts, strict=True))
+    expected = dict.fromkeys([*channels, *(file.shaken_channels if file else ())])
     figures: dict[str, Any] = {
         "channels": {name: _channel(motion, name in ground) for name, motion in motions.items()},
-        "silent_channels": [name for name in channels if name not in motions],
+        "silent_channels": [name for name in expected if name not in motions],
         "drifts": {},
         "spectra": {name: _spectrum(motion) for name, motion in motions.items() if motion.spectrum},
         "frequencies": [_history(each, channels, shaking.with_inputs) for each in shaking.frequencies],

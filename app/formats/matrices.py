@@ -28,6 +28,11 @@ NODES_DRAWN = 100
 ASYMMETRY = 1e-6
 _AXES = {name: axis for number, axis in enumerate(AXES, 1) for name in (axis, str(number), axis.removeprefix("u"))}
 _HEAD = re.compile(rb"\A(?:\xef\xbb\xbf)?\s*(%%MatrixMarket[^\n]*\n)(?:[ \t\r]*(?:%[^\n]*)?\n)*", re.IGNORECASE)
+_NUMBER = rb"-?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?"
+_BAD_LINE = {
+    layout: re.compile(rb"\n(?![ \t]*+(?:" + indices + _NUMBER + rb")?[ \t\r]*+\n|\Z)(.{0,80})")
+    for layout, indices in (("coordinate", rb"\d++[ \t]++\d++[ \t]++"), ("array", b""))
+}
 
 
 def with_files_inside(document: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -84,19 +89,19 @@ def parse_matrix(text: bytes, source: str, size: int) -> sparse.coo_array:
     """Read a real symmetric matrix of this many unknowns."""
     if not (head := _HEAD.match(text)):
         raise FormatError(f"{source}: not a Matrix Market file, which begins with %%MatrixMarket")
-    # Fortran writes exponents with D. The parser would take 1.5D+09, or 1,5, for the number before the odd mark.
+    # Fortran writes exponents with D. And the parser would cut 2.5e3 down to 2 in a file that calls itself integer.
     body = text[head.end() :].translate(bytes.maketrans(b"dD", b"ee")).rstrip() + b"\n"
-    if (odd := body.translate(None, b"0123456789eE+-. \t\r\n")) or re.search(rb"[0-9.][+-]", body):
-        raise FormatError(f"{source}: {odd[:1].decode('latin-1') or 'a sign'!r} has no place in its numbers")
-    text = b"%%MatrixMarket" + head[1][len("%%MatrixMarket") :].lower() + body
+    banner = head[1][len("%%MatrixMarket") :].lower().replace(b"integer", b"real")
+    text = b"%%MatrixMarket" + banner + (body := body.replace(b" +", b" ").replace(b"\t+", b" "))
     try:
-        rows, columns, entries, _, field, symmetry = mminfo(io.BytesIO(text))
+        rows, columns, entries, layout, field, symmetry = mminfo(io.BytesIO(text))
         if (rows, columns) != (size, size):
             raise ValueError(f"it is {rows} by {columns}, but there are {size} unknowns")
-        if field not in ("real", "integer", "double") or symmetry not in ("general", "symmetric"):
+        if field not in ("real", "double") or symmetry not in ("general", "symmetric"):
             raise ValueError(f"it is {field} {symmetry}, and must be real, and general or symmetric")
         if entries > len(body):
             raise ValueError(f"it is too short for its {entries} entries")
+        _check_entries(body, layout, head[0].count(b"\n"))
         listed = sparse.coo_array(mmread(io.BytesIO(text)), dtype=float)
     except (ValueError, OverflowError) as error:
         raise FormatError(f"{source}: {error}") from error
@@ -108,6 +113,14 @@ def parse_matrix(text: bytes, source: str, size: int) -> sparse.coo_array:
     if abs(matrix - matrix.T).max() > ASYMMETRY * abs(matrix).max():
         raise FormatError(f"{source}: it is not symmetric; if it lists one triangle, its first line must say symmetric")
     return sparse.coo_array((matrix + matrix.T) / 2)
+
+
+def _check_entries(body: bytes, layout: str, lines_before: int) -> None:
+    """The parser drops whatever follows a number, so it would take 1,5 or 1 500 or 1.5 E+09 for the first part."""
+    if bad := _BAD_LINE[layout].search(body):
+        line, wrong = lines_before + body.count(b"\n", 0, bad.end()) + 1, bad[1].strip()
+        wanted = "a row, a column and a number" if layout == "coordinate" else "one number"
+        raise ValueError(f"line {line} must be {wanted}, such as -1.5e9, but is {wrong.decode('latin-1')!r}")
 
 
 def matrices_of(structure: Structure) -> tuple[Matrices, Indices]:

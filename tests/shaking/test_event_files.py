@@ -85,7 +85,8 @@ def test_a_file_that_is_cut_short_damaged_or_doubled_is_refused(tmp_path, write)
     whole = read_record(path, options=ReadOptions(partial=True)).samples[:, 0]
     np.testing.assert_allclose(whole, GROUND[: len(whole)], atol=1e-5)
     lines = text.splitlines(keepends=True)
-    for spoilt, cause in ((lines[:200] + lines[201:], "is not numbers"), (lines + lines, "2 times")):
+    unclear = [text, write(2, ROOF).replace(f" {len(ROOF)} ", " **** ")]
+    for spoilt, cause in ((lines[:200] + lines[201:], "is not numbers"), (lines * 2, "2 times"), (unclear, "unclear")):
         path.write_text("".join(spoilt))
         with pytest.raises(FormatError, match=cause):
             read_record(path)
@@ -104,6 +105,14 @@ def test_the_command_gives_the_figures_of_an_agencys_archive(run, tmp_path):
     assert list(event["spectra"]) == ["1"] and event["frequencies"][0]["method"] == "input-output"
     assert 25 < (datetime.fromisoformat(event["start"]) - START).total_seconds() < 30 and 15 < event["duration_s"] < 30
     assert "in wall, past its warning limit" in run(*arguments).stdout
+
+
+def test_the_command_names_a_channel_that_the_record_lacks(run, tmp_path):
+    (tmp_path / "record").write_text(csmip(1, GROUND))
+    (tmp_path / "shed.json").write_text(json.dumps(FILE))
+    assert (
+        "Nothing was recorded on 2." in run("event", tmp_path / "record", "--structure", tmp_path / "shed.json").stdout
+    )
 
 
 def test_the_command_assumes_no_unit(run, tmp_path):

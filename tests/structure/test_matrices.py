@@ -44,6 +44,7 @@ def chain(folder, changes):
             + (HEAD.upper() + "% K\n\n 2 2 3\n1 1 .2D+01\n1\t2\t-1.\n2 2 1e0\n\n").replace("\n", "\r\n")
         },
         {"k.mtx": "%%MatrixMarket matrix array real general\n2 2\n2\n-1\n-1\n1"},
+        {"k.mtx": CHAIN["k.mtx"].replace("real", "integer").replace("1 1 2", "1 1 +0.2e1")},
         {"k.mtx": gzip.compress(CHAIN["k.mtx"].encode())},
         {"unknowns.csv": "Node;DOF;X [m];Y [m];Z [m]\r\na;1;0;0;1,0\r\nb;1;0;0;2,0\r\n"},
     ],
@@ -58,8 +59,11 @@ def test_matrices_as_programs_write_them_give_the_closed_form(tmp_path, changes)
         ({"k.mtx": "1 1 2\n"}, "k.mtx: not a Matrix Market file"),
         ({"k.mtx": CHAIN["k.mtx"].replace("symmetric", "general")}, "not symmetric"),
         ({"k.mtx": HEAD + "2 2 4\n1 1 2\n2 1 -1\n1 2 -1\n2 2 1\n"}, "given twice"),
-        ({"k.mtx": CHAIN["k.mtx"].replace("1 1 2", "1 1 2,5")}, "',' has no place"),
-        ({"k.mtx": CHAIN["k.mtx"].replace("1 1 2", "1 1 2.0+1")}, "has no place"),
+        ({"k.mtx": CHAIN["k.mtx"].replace("1 1 2", "1 1 2,5")}, "line 3 must be .* but is '1 1 2,5'"),
+        *(
+            ({"k.mtx": CHAIN["k.mtx"].replace("1 1 2", f"1 {spoilt}")}, "line 3 must be")
+            for spoilt in ("1 2.0+1", "1 2 500", "1 2.500.000", "1 2.5 E+03", "1 2.5E 03", "1.5")
+        ),
         ({"k.mtx": CHAIN["k.mtx"].removesuffix("2 2 1\n")}, "k.mtx"),
         ({"k.mtx": CHAIN["k.mtx"].replace("2 2 1\n", "3 3 1\n")}, "k.mtx"),
         ({"k.mtx": HEAD + "2 2 9000000000\n1 1 1\n"}, "too short"),

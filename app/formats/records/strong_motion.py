@@ -34,6 +34,7 @@ _COSMOS = re.compile(
 _REAL_HEADER = re.compile(
     rf"^ *(?P<count>\d{{1,4}}) +real.header values follow[^\n(]*{_FORMAT}.*\n", re.IGNORECASE | re.MULTILINE
 )
+_ANNOUNCEMENT = re.compile(r" points of acc\w* data equally| acc\w*\.? +pts\b.*format *=", re.IGNORECASE)
 _COSMOS_TITLE = re.compile(r"\(format v\d", re.IGNORECASE)
 _TIME = re.compile(
     r"(?:start|trigger) time: *(\d+)[/-] ?(\d+)[/-] ?(\d+),? +(\d+): ?(\d+): *(\d*\.?\d+) *(?:UTC|GMT)", re.IGNORECASE
@@ -88,6 +89,10 @@ def _series(pattern: re.Pattern[str], data: bytes, source: str) -> Iterator[tupl
     found = list(pattern.finditer(text))
     if not found:
         raise FormatError(f"{source}: this strong-motion file holds no series of accelerations; use its V2 file")
+    for mention in _ANNOUNCEMENT.finditer(text):
+        if not any(each.start() <= mention.start() < each.end() for each in found):  # Or a channel would go unread.
+            line = text.count("\n", 0, mention.start()) + 1
+            raise FormatError(f"{source}, line {line}: it announces accelerations, but its length or format is unclear")
     starts, stops = [0, *(each.end() for each in found)], [*(each.start() for each in found[1:]), len(text)]
     for announced, start, stop in zip(found, starts, stops, strict=False):
         header = text[max(start, announced.start() - HEADER_CHARACTERS) : announced.start()]
