@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 
+from tests.pdfs import needs_pango, text_of
 from tests.servers import (
     Kingpost,
     Postgres,
@@ -158,6 +159,16 @@ def test_a_worker_brings_its_own_sweeper_and_replaces_it(postgres_service, tmp_p
         children = worker.children()
         worker.kill(children=False)
         wait_for(lambda: all(map(has_ended, children)), "its children to end with it")
+
+
+@needs_pango
+def test_a_celery_worker_issues_a_report(postgres_service, tmp_path):
+    mast = postgres_service.add(MAST)
+    mast.post("/contract/reports", {"month": "2025-03"})
+    settings = {"database_url": postgres_service.settings.database_url, "workers": 1}
+    with Redis(tmp_path) as redis, Worker(tmp_path, broker_url=redis.url, **settings):
+        wait_for(lambda: mast.get("/contract/reports/1")["state"] != "waiting", "the report")
+    assert "March 2025" in text_of(mast.client.get(f"{mast.url}/contract/reports/1/pdf").content)
 
 
 def test_the_embedded_service_runs_end_to_end_and_its_web_process_has_no_torch(tmp_path):
