@@ -17,7 +17,8 @@ from app.cli.serve import serving
 from app.db.migrate import open_database
 from app.examples import example_path
 from app.formats.records.matching import Readings
-from app.formats.structure import Baseline, Structure, read_structure
+from app.formats.structure import Structure, read_structure
+from app.formats.structure_sensors import Baseline
 from app.gateway.client import Gateway
 from app.services import keys, sessions
 from app.services.simulation import simulated_windows

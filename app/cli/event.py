@@ -6,74 +6,49 @@ from typing import Any
 
 import click
 
-from app.cli.options import EXISTING_FILE, NEW_FILE, echo_json, json_option
+from app.cli.options import NEW_FILE, echo_json, json_option
 from app.cli.reading import reading_options, stationxml_option
+from app.cli.records import record_options
 from app.errors import FormatError
 from app.formats.event import figures_of
 from app.formats.event_summary import Figures, sentences
 from app.formats.records import ReadOptions, Record, read_record
 from app.formats.records.declared import read_as_declared
 from app.formats.records.matching import Hints
-from app.formats.structure import METRES_PER_S2, Structure, read_structure
+from app.formats.structure import Structure
+from app.formats.structure_sensors import METRES_PER_S2
 
 
 @click.command("event")
-@click.argument("record_file", metavar="RECORD", type=EXISTING_FILE)
-@click.option(
-    "--structure",
-    "structure_file",
-    type=EXISTING_FILE,
-    help="Take the rate, the channels, the drifts and their limits from a structure file.",
-)
-@click.option(
-    "--rate",
-    "rate_hz",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="HZ",
-    help="The sample rate, if the file states none.",
-)
+@record_options("Take the rate, the channels, the drifts and their limits from a structure file.")
 @click.option("--unit", type=click.Choice(list(METRES_PER_S2)), help="The unit, if neither file states one.")
 @click.option("--ground", multiple=True, metavar="NAME", help="This channel measures the ground. May be repeated.")
-@click.option(
-    "--map",
-    "renamed",
-    multiple=True,
-    metavar="COLUMN=CHANNEL",
-    help="The structure's name for a column. May be repeated.",
-)
-@click.option("--by-order", is_flag=True, help="Take the columns in the order of the structure's channels.")
 @click.option("--pdf", type=NEW_FILE, help="Write the one-page report here.")
 @stationxml_option
 @reading_options
 @json_option
 def command(
     record_file: Path,
-    structure_file: Path | None,
-    rate_hz: float | None,
+    structure: Structure | None,
+    hints: Hints,
     unit: str | None,
     ground: tuple[str, ...],
-    renamed: tuple[str, ...],
-    by_order: bool,
     pdf: Path | None,
     reading: ReadOptions,
     as_json: bool,
 ) -> None:
     """Give the peaks, drifts, spectra and frequencies in a record of strong shaking."""
-    file = read_structure(structure_file) if structure_file else None
-    if file and file.channels:
-        hints = Hints(rate_hz, renamed=dict(pair.rpartition("=")[::2] for pair in renamed), by_order=by_order)
-        record = _as_declared(record_file, file, hints, unit, reading)
+    if structure and structure.channels:
+        record = _as_declared(record_file, structure, hints, unit, reading)
         samples = record.samples
-    elif renamed or by_order:
-        raise click.UsageError("--map and --by-order need a --structure that lists channels")
     else:
-        record = read_record(record_file, rate_hz, reading)
+        record = read_record(record_file, hints.rate_hz, reading)
         samples = record.samples * _gains(record, record_file, unit)
     if unknown := [name for name in ground if name not in record.channels]:
         raise FormatError(f"--ground: there is no channel {unknown[0]!r}, only {', '.join(record.channels)}")
     for note in record.notes:
         click.echo(note, err=True)
-    figures, shaking = figures_of(samples, record.rate_hz, record.channels, file, ground)
+    figures, shaking = figures_of(samples, record.rate_hz, record.channels, structure, ground)
     first_s, stop_s = shaking.bracket.first / record.rate_hz, shaking.bracket.stop / record.rate_hz
     start, end, last = (
         record.start and record.start + timedelta(seconds=each) for each in (first_s, stop_s, record.duration_s)
@@ -83,7 +58,7 @@ def command(
     if pdf:
         from app.documents.event import event_pdf  # Slow to import.
 
-        pdf.write_bytes(event_pdf(file or Structure.model_construct(name=record_file.name), event))
+        pdf.write_bytes(event_pdf(structure or Structure.model_construct(name=record_file.name), event))
     if as_json:
         echo_json(event)
     else:

@@ -8,44 +8,28 @@ from typing import get_args
 
 import click
 
-from app.cli.options import EXISTING_FILE, echo_json, json_option
+from app.cli.options import echo_json, json_option
 from app.cli.plotting import plot_option
 from app.cli.reading import reading_options, stationxml_option
+from app.cli.records import POSITIVE, channel_option, record_options
 from app.formats.identification import diagnostics_json
 from app.formats.observations import observation_json
 from app.formats.records import ReadOptions, read_record
 from app.formats.records.declared import read_as_declared
 from app.formats.records.matching import Hints
-from app.formats.structure import read_structure
+from app.formats.structure import Structure
 from app.services.mode_shapes import identify_records
 from models.oma.identify import identify
 from models.oma.results import Identification
 from models.signal.conditioning import Smoothing
 
-POSITIVE = click.FloatRange(min=0, min_open=True)
-
 
 @click.command("identify")
-@click.argument("record_file", metavar="RECORD", type=EXISTING_FILE)
-@click.option("--rate", "rate_hz", type=POSITIVE, metavar="HZ", help="The sample rate, if the file states none.")
+@record_options("Take the rate, the band, the harmonics and the channels' names and units from a structure file.")
 @click.option(
     "--band", "band_hz", type=(float, float), metavar="LOW HIGH", help="Report only modes in this band, in Hz."
 )
-@click.option(
-    "--structure",
-    "structure_file",
-    type=EXISTING_FILE,
-    help="Take the rate, the band, the harmonics and the channels' names and units from a structure file.",
-)
-@click.option(
-    "--map",
-    "renamed",
-    multiple=True,
-    metavar="COLUMN=CHANNEL",
-    help="The structure's name for a column. May be repeated.",
-)
-@click.option("--by-order", is_flag=True, help="Take the columns in the order of the structure's channels.")
-@click.option("--channel", "channels", multiple=True, metavar="NAME", help="Use this channel. May be repeated.")
+@channel_option
 @click.option(
     "--harmonic",
     "harmonics_hz",
@@ -62,11 +46,9 @@ POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option("--diagram", is_flag=True, help="With --json, include the spectrum and the stabilisation diagram.")
 def command(
     record_file: Path,
-    rate_hz: float | None,
     band_hz: tuple[float, float] | None,
-    structure_file: Path | None,
-    renamed: tuple[str, ...],
-    by_order: bool,
+    structure: Structure | None,
+    hints: Hints,
     channels: tuple[str, ...],
     harmonics_hz: tuple[float, ...],
     smoothing: Smoothing | None,
@@ -76,16 +58,12 @@ def command(
     diagram: bool,
 ) -> None:
     """Identify the modes in a record of ambient vibration."""
-    structure = read_structure(structure_file) if structure_file else None
     if structure and structure.channels:
-        hints = Hints(rate_hz, renamed=dict(pair.rpartition("=")[::2] for pair in renamed), by_order=by_order)
         records = read_as_declared(record_file, structure, hints, channels or structure.modal_channels, reading)
         record, identified = records[0], partial(identify_records, structure, records)
-    elif renamed or by_order:
-        raise click.UsageError("--map and --by-order need a --structure that lists channels")
     else:
         record = read_record(
-            record_file, rate_hz or (structure.sample_rate_hz if structure else None), reading, channels
+            record_file, hints.rate_hz or (structure.sample_rate_hz if structure else None), reading, channels
         )
         identified = partial(identify, record.samples, record.rate_hz, channels=record.channels)
     if structure:

@@ -7,28 +7,23 @@ from typing import Any
 import click
 import numpy as np
 
-from app.cli.options import EXISTING_FILE, echo_json, json_option
+from app.cli.options import echo_json, json_option
 from app.cli.reading import reading_options, stationxml_option
+from app.cli.records import POSITIVE, channel_option, record_options
 from app.formats.levels import strength_of
 from app.formats.records import ReadOptions, Record, read_record
 from app.formats.records.declared import read_as_declared
 from app.formats.records.matching import Hints
-from app.formats.structure import Structure, parse_structure, read_structure
+from app.formats.structure import Structure, parse_structure
 from app.services.levels import Measured, measure
 from app.services.mode_shapes import Columns
 from models.cables.force import Force
 from models.vibration import fatigue
 
-POSITIVE = click.FloatRange(min=0, min_open=True)
-
 
 @click.command("levels")
-@click.argument("record_file", metavar="RECORD", type=EXISTING_FILE)
-@click.option("--structure", "structure_file", type=EXISTING_FILE, help="The file that describes channels and cables.")
-@click.option("--rate", "rate_hz", type=POSITIVE, metavar="HZ", help="The sample rate, if the file states none.")
-@click.option("--channel", "channels", multiple=True, metavar="NAME", help="Use this channel. May be repeated.")
-@click.option("--map", "renamed", multiple=True, metavar="COLUMN=CHANNEL", help="The structure's name for a column.")
-@click.option("--by-order", is_flag=True, help="Take the columns in the order of the structure's channels.")
+@record_options("The file that describes channels and cables.")
+@channel_option
 @click.option("--length", "length_m", type=POSITIVE, metavar="M", help="With no structure: each channel is on a stay.")
 @click.option("--mass", "mass_kg_m", type=POSITIVE, metavar="KG/M", help="The stay's mass.")
 @click.option("--stiffness", "bending_stiffness_nm2", type=POSITIVE, metavar="N·M²", help="A guess at the stay's EI.")
@@ -38,29 +33,23 @@ POSITIVE = click.FloatRange(min=0, min_open=True)
 @json_option
 def command(
     record_file: Path,
-    structure_file: Path | None,
-    rate_hz: float | None,
+    structure: Structure | None,
+    hints: Hints,
     channels: tuple[str, ...],
-    renamed: tuple[str, ...],
-    by_order: bool,
     reading: ReadOptions,
     as_json: bool,
     **stay: Any,
 ) -> None:
     """Give a record's vibration levels, rainflow counts and cable forces, taking all of it as one window."""
     stay = {name: value for name, value in stay.items() if value}
-    if structure_file:
+    if structure:
         if stay:
             raise click.UsageError("with --structure, describe the stays under `cables` in its file")
-        structure = read_structure(structure_file)
-        hints = Hints(rate_hz, renamed=dict(pair.rpartition("=")[::2] for pair in renamed), by_order=by_order)
         records = read_as_declared(record_file, structure, hints, channels, reading, in_units=True)
-    elif renamed or by_order:
-        raise click.UsageError("--map and --by-order need a --structure")
     elif stay and not stay.keys() >= {"length_m", "mass_kg_m"}:
         raise click.UsageError("a stay needs both --length and --mass")
     else:
-        records = [read_record(record_file, rate_hz, reading, channels)]
+        records = [read_record(record_file, hints.rate_hz, reading, channels)]
         structure = _structure_for(records[0], stay)
     for note in records[0].notes:
         click.echo(note, err=True)

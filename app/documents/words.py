@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from app.documents.figures import day, listed
-from app.formats.structure import Channel
+from app.formats.structure_sensors import Channel
 from app.services import alerts
 from app.services.findings.reported import as_time
 

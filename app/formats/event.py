@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from app.formats.structure import Channel, Drift, Structure
+from app.formats.structure import Structure
+from app.formats.structure_sensors import Channel, Drift
 from models.arrays import Array
 from models.shaking.analysis import Motion, Pair, Shaking, analyse
 from models.shaking.frequencies import FrequencyHistory

@@ -10,7 +10,8 @@ import numpy as np
 
 from app.formats.matrices import matrices_of
 from app.formats.mesh import shell_corners
-from app.formats.structure import Component, Structure
+from app.formats.structure import Structure
+from app.formats.structure_model import Component
 from app.formats.units import STANDARD_GRAVITY
 from models.arrays import Array, Indices
 from models.errors import ModelError

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from app.formats.structure import Channel, Structure
+    from app.formats.structure import Structure
+    from app.formats.structure_sensors import Channel
 
 VERTICAL_COMFORT_M_S2 = (0.5, 1.0, 2.5)
 """Where maximum, mean and minimum comfort end on a footbridge. Guides differ on the horizontal ones."""

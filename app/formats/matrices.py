@@ -16,7 +16,8 @@ from scipy import sparse
 from scipy.io import mminfo, mmread
 
 from app.errors import FormatError
-from app.formats.structure import PACKED, Structure
+from app.formats.structure import Structure
+from app.formats.structure_model import PACKED
 from app.formats.tables import Column, Table, read_table
 from app.formats.tables.archives import read_bytes, unpack
 from models.arrays import Indices

@@ -1,45 +1,63 @@
-"""The structure file: its fields, its limits, and the names that must agree within it."""
+"""The structure file: its top-level fields, its limits, and the names that must agree within it."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Container, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import orjson
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from app.formats.documents import Name, fields_of, read_text
 from app.formats.mesh import mesh_pieces, unused_name
 from app.formats.series import Series, declared, find, missing
+from app.formats.structure_fields import (
+    ByAxis,
+    ByName,
+    NotNegative,
+    Part,
+    Point,
+    Positive,
+    Several,
+)
+from app.formats.structure_model import (
+    Component,
+    Diaphragm,
+    Equation,
+    GivenMatrices,
+    Mass,
+    Material,
+    Member,
+    Restraint,
+    RigidBody,
+    Section,
+    Shell,
+    Spring,
+    Surface,
+    Tie,
+)
+from app.formats.structure_sensors import (
+    Baseline,
+    Cable,
+    Channel,
+    Drift,
+    EnvironmentChannel,
+    Gauge,
+    Limit,
+)
 from app.formats.structure_text import parse_text
-from app.formats.units import STANDARD_GRAVITY
 
 MAX_CHANNELS = 512
 MAX_ELEMENTS = 100_000
 MAX_COMPONENTS = 5_000
 MAX_SURFACES = 200
-MAX_UNKNOWNS = 600_000
-PACKED = "base64:"
 MAX_LIMITS = 2_000
 PARALLEL = 0.996  # The cosine of 5°.
-METRES_PER_S2 = {"m/s2": 1.0, "cm/s2": 0.01, "mm/s2": 0.001, "g": STANDARD_GRAVITY, "mg": STANDARD_GRAVITY / 1000}
-CHANNEL_UNITS = {
-    "acceleration": METRES_PER_S2,
-    "velocity": {"m/s": 1.0, "cm/s": 0.01, "mm/s": 0.001, "um/s": 1e-6},
-    "strain": {"microstrain": 1.0, "um/m": 1.0, "mm/m": 1e3, "strain": 1e6},
-}
-"""By quantity, each unit's size in the first, which is the default and the one that results are given in."""
-
-
-def _not_zero(vector: tuple[float, float, float]) -> tuple[float, float, float]:
-    if not any(vector):
-        raise ValueError("a direction cannot be [0, 0, 0]")
-    return vector
 
 
 def _known_zone(name: str) -> str:
@@ -49,271 +67,6 @@ def _known_zone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         raise ValueError(f"there is no time zone {name!r}; name one such as Europe/Oslo") from None
     return name
-
-
-def _packed(text: str) -> str:
-    if not text.startswith(PACKED):
-        raise ValueError("a file cannot be named here; `kingpost convert` puts the matrices inside the structure file")
-    return text
-
-
-Matrix = Annotated[str, AfterValidator(_packed)]
-Level = Literal["warning", "alarm"]
-Axis = Literal["ux", "uy", "uz", "rx", "ry", "rz"]
-Positive = Annotated[float, Field(gt=0, le=1e30)]
-NotNegative = Annotated[float, Field(ge=0, le=1e30)]
-Factor = Annotated[float, Field(ge=0, le=1e9)]
-Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
-Point = tuple[Coordinate, Coordinate, Coordinate]
-Direction = Annotated[Point, AfterValidator(_not_zero)]
-Restraint = Annotated[
-    Annotated[Literal["fixed"], Tag("word")] | Annotated[NotNegative, Tag("stiffness")],
-    Discriminator(lambda value: "word" if isinstance(value, str) and value.isalpha() else "stiffness"),
-]
-Mass = Annotated[
-    Annotated[NotNegative, Tag("kg")] | Annotated[dict[Axis, NotNegative], Tag("axes")],
-    Discriminator(lambda value: "axes" if isinstance(value, dict) else "kg"),
-]
-
-Item = TypeVar("Item")
-# Each stops at its first bad entry: the errors of a large file that is wrong throughout would fill the memory.
-ByName = Annotated[dict[Name, Item], Field(fail_fast=True)]
-Several = Annotated[list[Item], Field(fail_fast=True)]
-ByAxis = Annotated[dict[Axis, Item], Field(fail_fast=True)]
-
-
-class Part(BaseModel):
-    """A misspelt field would silently change the model, so none is ignored."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, coerce_numbers_to_str=True)
-
-
-class Fatigue(Part):
-    detail_category_mpa: float = Field(ge=1, le=1000, description="The stress range endured for two million cycles.")
-    modulus_pa: float = Field(210e9, ge=1e8, le=1e13, description="Turns strain into stress. By default, steel's.")
-    factor: float = Field(1, gt=0, le=100, description="On each stress range: partial factors, stress concentration.")
-
-
-class Channel(Part):
-    quantity: Literal["acceleration", "velocity", "strain"] = "acceleration"
-    unit: str = Field(
-        default_factory=lambda fields: next(iter(CHANNEL_UNITS[fields["quantity"]])),
-        json_schema_extra={"enum": [unit for units in CHANNEL_UNITS.values() for unit in units]},
-    )
-    sample_rate_hz: float | None = Field(None, ge=0.1, le=100_000, description="By default, the structure's.")
-    node: Name | None = None
-    direction: Direction | None = None
-    weighting: Literal["Wk", "Wd", "Wm"] | None = Field(None, description="By default, the one for its direction.")
-    comfort_m_s2: tuple[Positive, Positive, Positive] | None = Field(None, description="Where comfort classes end.")
-    member: Name | None = Field(None, description="The member along which a strain gauge lies.")
-    at: float = Field(0.5, ge=0, le=1, description="The share of that member's length from its first node.")
-    offset: tuple[Coordinate, Coordinate] = Field((0, 0), description="From its centroid, along local y and z.")
-    fatigue: Fatigue | None = None
-    ground: bool | None = Field(None, description="It measures the ground. By default, if it is on a fixed support.")
-    trigger_m_s2: Positive | None = Field(None, description="What starts an event. By default, the structure's.")
-
-    @property
-    def default_unit(self) -> str:
-        return next(iter(CHANNEL_UNITS[self.quantity]))
-
-    @model_validator(mode="after")
-    def _check_quantity(self) -> Self:
-        if self.unit not in (units := CHANNEL_UNITS[self.quantity]):
-            raise ValueError(f"unit: {self.unit!r} is no unit of {self.quantity}, which takes {', '.join(units)}")
-        of_strain, of_motion = ("member", "fatigue"), ("node", "direction", "weighting", "comfort_m_s2")
-        if wrong := [name for name in (of_motion if self.quantity == "strain" else of_strain) if getattr(self, name)]:
-            place = "member, at and offset" if self.quantity == "strain" else "node and direction"
-            raise ValueError(f"{wrong[0]}: a channel of {self.quantity} has none; its place is given by {place}")
-        if self.comfort_m_s2 and sorted(set(self.comfort_m_s2)) != list(self.comfort_m_s2):
-            raise ValueError("comfort_m_s2: the three accelerations must rise")
-        return self
-
-
-class Cable(Part):
-    channel: Name
-    length_m: float = Field(ge=0.5, le=5000, description="The length that vibrates freely.")
-    mass_kg_m: float = Field(ge=0.01, le=50_000, description="With its sheath and filler.")
-    bending_stiffness_nm2: NotNegative | None = Field(None, description="A first guess, which the harmonics refine.")
-    ends: Literal["pinned", "clamped"] | None = Field(None, description="If left out, the interval allows for both.")
-
-
-class Drift(Part):
-    """The difference between two accelerometers' displacements, over the height between them."""
-
-    upper: Name
-    lower: Name
-    height_m: float = Field(ge=1e-3, le=1e4)
-
-
-class EnvironmentChannel(Part):
-    quantity: Literal["temperature", "humidity", "moisture", "wind", "other"]
-
-
-class Gauge(Part):
-    """A slow sensor of the structure's own response. It is watched for change, and never taken for weather."""
-
-    quantity: Literal["strain", "tilt", "displacement", "crack", "force", "other"]
-    unit: str = Field("", max_length=40, pattern=r"^[^\x00-\x1f]*$", description="Of its readings and its limits.")
-
-
-class Limit(Part):
-    series: Name
-    above: float | None = Field(None, ge=-1e30, le=1e30)
-    below: float | None = Field(None, ge=-1e30, le=1e30)
-    level: Level = "warning"
-    for_s: float = Field(0, ge=0, le=1e8, description="How long the series must stay past it.")
-    hysteresis: NotNegative | None = Field(
-        None, description="How far back inside it the series must come. By default, enough to outlast its scatter."
-    )
-
-    @model_validator(mode="after")
-    def _check_sides(self) -> Self:
-        if self.above is None and self.below is None:
-            raise ValueError("give `above`, `below` or both")
-        if self.above is not None and self.below is not None:
-            if self.below >= self.above:
-                raise ValueError("`below` must be less than `above`, or every value would be past the limit")
-            if 2 * (self.hysteresis or 0) >= self.above - self.below:
-                raise ValueError("`hysteresis` leaves no value between `below` and `above` that would clear it")
-        return self
-
-
-class Baseline(Part):
-    windows: int | None = Field(None, ge=2, le=100_000, description="By default, at least 168 windows and 28 days.")
-
-
-class Material(Part):
-    E: Positive
-    G: Positive
-    density: NotNegative
-
-
-class Section(Part):
-    A: Positive
-    Iy: Positive
-    Iz: Positive
-    J: Positive
-    Ay: Positive | None = Field(None, description="Shear area along local y; it makes a Timoshenko beam.")
-    Az: Positive | None = Field(None, description="Shear area along local z; it makes a Timoshenko beam.")
-
-
-class Member(Part):
-    nodes: tuple[Name, Name]
-    section: Name
-    material: Name
-    elements: int = Field(1, ge=1, le=1000)
-    z_axis: Direction | None = None
-    joints: tuple[ByAxis[NotNegative] | None, ByAxis[NotNegative] | None] | None = Field(
-        None, description="Each end's springs in local axes. A direction left out is rigid, and 0 is a release."
-    )
-    added_mass_kg_m: NotNegative = Field(0, description="Mass carried along the member, besides its own.")
-    torsional_inertia_kg_m: NotNegative | None = Field(
-        None, description="kg m² per metre about local x. By default density * J, and none if the mass is lumped."
-    )
-    mass: Literal["consistent", "lumped"] = Field(
-        "consistent", description="Lumped puts half of each element's mass on the translations of each end."
-    )
-    tension_n: float = Field(0, ge=-1e30, le=1e30, description="The axial force that it carries. Negative compresses.")
-
-
-class ShellModifiers(Part):
-    """Factors on the stiffness in the plane (f), in bending (m) and in transverse shear (v), and on its own mass."""
-
-    f11: Factor = 1
-    f22: Factor = 1
-    f12: Factor = 1
-    m11: Factor = 1
-    m22: Factor = 1
-    m12: Factor = 1
-    v13: Factor = 1
-    v23: Factor = 1
-    mass: Factor = 1
-
-
-class Shell(Part):
-    nodes: Several[Name] = Field(min_length=3, max_length=4, description="In order round the edge.")
-    thickness: Positive
-    material: Name
-    theory: Literal["thick", "thin"] = Field("thick", description="A thin shell is rigid in transverse shear.")
-    bending_thickness: Positive | None = Field(None, description="For bending and transverse shear, if it differs.")
-    offset: Coordinate = Field(0, description="From the nodes to the mid-surface, along the right-hand normal.")
-    x_axis: Direction | None = Field(None, description="Axis 1 of the modifiers. By default, along the first edge.")
-    modifiers: ShellModifiers = ShellModifiers()
-    added_mass_kg_m2: NotNegative = Field(0, description="Mass carried on the shell, besides its own.")
-    mass: Literal["consistent", "lumped"] = Field(
-        "consistent", description="Lumped puts the mass on the translations of the corners."
-    )
-
-
-class Spring(Part):
-    nodes: tuple[Name, Name]
-    ux: NotNegative = 0
-    uy: NotNegative = 0
-    uz: NotNegative = 0
-    rx: NotNegative = 0
-    ry: NotNegative = 0
-    rz: NotNegative = 0
-    x_axis: Direction | None = Field(None, description="With z_axis, the axes of the stiffnesses; by default global.")
-    z_axis: Direction | None = Field(None, description="A direction in the spring's x-z plane.")
-
-    @model_validator(mode="after")
-    def _check_axes(self) -> Self:
-        if (self.x_axis is None) != (self.z_axis is None):
-            raise ValueError("give both x_axis and z_axis, or neither")
-        return self
-
-
-class Diaphragm(Part):
-    nodes: Several[Name] = Field(min_length=2)
-    normal: Literal["x", "y", "z"] = Field("z", description="The nodes move as one body in the plane normal to this.")
-
-
-class RigidBody(Part):
-    nodes: Several[Name] = Field(min_length=2)
-
-
-class Tie(Part):
-    nodes: Several[Name] = Field(min_length=2)
-    axes: Several[Axis] = Field(min_length=1, description="The global motions that are the same at all the nodes.")
-
-
-class Equation(Part):
-    terms: Several[tuple[Name, Axis, Coordinate]] = Field(
-        min_length=1, description="[node, axis, factor]. The motions, in m and rad, times their factors add up to zero."
-    )
-
-    @property
-    def nodes(self) -> list[str]:
-        return [node for node, _, _ in self.terms]
-
-
-class Surface(Part):
-    nodes: Several[Name] = Field(min_length=1)
-
-
-class GivenMatrices(Part):
-    """Another program's model, with its supports applied. Each matrix is a Matrix Market file."""
-
-    stiffness: Matrix
-    mass: Matrix
-    unknowns: Several[tuple[Name, Axis]] = Field(
-        min_length=1, max_length=MAX_UNKNOWNS, description="The node and global axis of each row, or a table of them."
-    )
-    stiffness_factor: Positive = Field(1, description="On all stiffness, which must then be in N/m.")
-    mass_factor: Positive = Field(1, description="On the mass, which must then be in kg.")
-
-
-class Component(Part):
-    members: Several[Name] = []
-    shells: Several[Name] = []
-    springs: Several[Name] = []
-    joints: Several[Name | tuple[Name, Name]] = Field(
-        [], description="A member, for the joints at both its ends, or [member, node] for one end."
-    )
-    supports: Several[Name] = Field([], description="Nodes, for their support springs.")
-    stiffness: Matrix | None = Field(None, description="With `matrices`, the part of their stiffness that it holds.")
-    nodes: Several[Name] = Field([], description="Where a component with `stiffness` is drawn.")
-    initial_damage: float = Field(0, ge=0, le=0.95)
 
 
 class Structure(Part):
@@ -336,19 +89,19 @@ class Structure(Part):
     limits: ByName[Limit] = Field({}, max_length=MAX_LIMITS)
     watch: Several[Name] = Field([], max_length=MAX_CHANNELS, description="More series for the change test.")
     nodes: ByName[Point] = Field({}, max_length=MAX_ELEMENTS)
-    materials: ByName[Material] = {}
-    sections: ByName[Section] = {}
-    members: ByName[Member] = {}
+    materials: ByName[Material] = Field({})
+    sections: ByName[Section] = Field({})
+    members: ByName[Member] = Field({})
     shells: ByName[Shell] = Field({}, max_length=MAX_ELEMENTS)
     springs: ByName[Spring] = Field({}, max_length=MAX_ELEMENTS)
-    supports: ByName[ByAxis[Restraint]] = {}
+    supports: ByName[ByAxis[Restraint]] = Field({})
     masses: ByName[Mass] = Field({}, description="kg in the three translations, or kg and kg m² by axis.")
     self_weight: bool = Field(
         False, description="Members without tension_n take the axial force of the model's weight, along -z."
     )
-    diaphragms: ByName[Diaphragm] = {}
-    rigid_bodies: ByName[RigidBody] = {}
-    ties: ByName[Tie] = {}
+    diaphragms: ByName[Diaphragm] = Field({})
+    rigid_bodies: ByName[RigidBody] = Field({})
+    ties: ByName[Tie] = Field({})
     equations: ByName[Equation] = Field({}, max_length=MAX_ELEMENTS)
     surfaces: ByName[Surface] = Field(
         {}, max_length=MAX_SURFACES, description="Where spread loads can lie. By default, found from the model."

@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 from app.db.fatigue import cycle_counts as rows
 from app.db.schema import to_us
 from app.formats.levels import strength_of
-from app.formats.structure import Channel
+from app.formats.structure_sensors import Channel
 from app.services.samples import windows
 from app.services.samples.intervals import Interval
 from app.services.series import recording

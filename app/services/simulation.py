@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from app.formats.frame import build_frame
-from app.formats.structure import METRES_PER_S2, Structure
+from app.formats.structure import Structure
+from app.formats.structure_sensors import METRES_PER_S2
 from models.simulation.scenario import Scenario, SimulatedWindow, simulate
 
 

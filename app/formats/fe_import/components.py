@@ -6,7 +6,8 @@ from pydantic import TypeAdapter
 
 from app.formats.documents import Name, fields_of
 from app.formats.fe_import.model import Model, free_name
-from app.formats.structure import MAX_COMPONENTS, Component, Structure
+from app.formats.structure import MAX_COMPONENTS, Structure
+from app.formats.structure_model import Component
 
 Element = tuple[str, str]  # A field of the structure file, and a name in it.
 _NAMES = TypeAdapter(dict[Name, Component])

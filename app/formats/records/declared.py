@@ -9,7 +9,8 @@ from app.formats.records import ReadOptions, Record, read_recording
 from app.formats.records.matching import FILE_QUANTITIES, Hints, by_stated_rate, pair_channels
 from app.formats.records.record import assemble, settle_clocks
 from app.formats.records.resampling import at_one_rate
-from app.formats.structure import CHANNEL_UNITS, Structure
+from app.formats.structure import Structure
+from app.formats.structure_sensors import CHANNEL_UNITS
 from app.formats.units import unit_of
 
 

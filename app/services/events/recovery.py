@@ -12,7 +12,8 @@ from sqlalchemy import Connection, Row, select
 from app.db.core import events
 from app.db.schema import FAR_FUTURE, from_us, to_us
 from app.formats.report import SOFTENING_ALLOWED
-from app.formats.structure import Component, Structure
+from app.formats.structure import Structure
+from app.formats.structure_model import Component
 from app.services.events import log, standing
 from app.services.monitoring.watch import Watch
 from app.services.observations import StoredObservation

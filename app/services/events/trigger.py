@@ -14,7 +14,8 @@ from cachetools import LRUCache, cached
 from sqlalchemy import Connection, Row, select
 
 from app.db.core import structures, windows
-from app.formats.structure import METRES_PER_S2, Structure
+from app.formats.structure import Structure
+from app.formats.structure_sensors import METRES_PER_S2
 from app.services.samples.batch import Batch, Layout, duration_us
 from app.services.structures import StoredStructure
 from app.settings import Settings

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.formats.structure import CHANNEL_UNITS, METRES_PER_S2
+from app.formats.structure_sensors import CHANNEL_UNITS, METRES_PER_S2
 from models.arrays import Array
 
 LONGEST_BATCH_S = 3600

@@ -19,7 +19,8 @@ from app.db.core import layouts, revisions
 from app.db.database import to_json
 from app.db.schema import UtcTime, now
 from app.errors import FormatError
-from app.formats.structure import Channel, Structure
+from app.formats.structure import Structure
+from app.formats.structure_sensors import Channel
 from app.services.samples.batch import Layout
 from app.services.structures import StoredStructure
 

@@ -10,7 +10,7 @@ from app.db.alerts import ENDED
 from app.db.alerts import alerts as alert_rows
 from app.db.schema import from_us, now, to_us
 from app.formats.series import find
-from app.formats.structure import Limit
+from app.formats.structure_sensors import Limit
 from app.services import alerts
 from app.services.series import store
 from app.services.series.words import amount, moment
