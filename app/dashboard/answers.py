@@ -16,6 +16,8 @@ from app.services.silence import GAUGES
 Report = dict[str, Any]
 Component = dict[str, Any]
 
+ONCE_LEARNED = "A gauge or a cable is judged once it has about 30 hourly values."
+NOT_WATCHED = "No channel gives modes, so only limits are checked. List series under “watch” to test them for change."
 MOST_NAMED = 4
 UNSEEN_LOSS = 0.5  # A component whose detectable loss is above this has the status `unknown`.
 
@@ -31,9 +33,11 @@ class Answer:
 
 
 def answers(file: Structure, standing: Standing, channels: list[dict[str, Any]]) -> dict[str, Answer]:
-    if file.gauges and not file.channels and standing.conditions == ["learning"] and not standing.report["time"]:
-        term = words.STATES["learning"]
-        return {"Is anything wrong?": Answer(term.label, "A gauge is judged once it has a day of readings.", term.tone)}
+    has_no_modes = (file.gauges or file.channels) and not file.modal_channels
+    if has_no_modes and standing.conditions == ["learning"] and not standing.report["learning"]["windows"]:
+        term, is_watched = words.STATES["learning"], any(series.watched for series in file.series.values())
+        first = {"Is anything wrong?": Answer(term.label, ONCE_LEARNED if is_watched else NOT_WATCHED, term.tone)}
+        return first | ({"Can the sensors be trusted?": _sensors(channels, standing)} if file.channels else {})
     return {
         "Is anything wrong?": _condition(standing),
         "Where?": _place(file, standing),

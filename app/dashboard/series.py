@@ -12,16 +12,19 @@ from app.api.routing import Json
 from app.dashboard import trends
 from app.dashboard.downloads import csv_file
 from app.dashboard.heading import heading
+from app.dashboard.meanings import meaning
 from app.dashboard.pages import STRUCTURE, PageNumber
 from app.dashboard.periods import Asked, AskedPeriod
 from app.dashboard.rendering import page, page_router
 from app.db.schema import from_us, to_us
 from app.formats.series import Series
+from app.services import alerts
 from app.services.periods import Period
 from app.services.samples.intervals import Interval
 from app.services.series import catalogue, store
 from app.services.series.store import ALWAYS, DAY_US
-from app.services.series.words import amount
+from app.services.series.words import amount, printed
+from app.services.structures import StoredStructure
 from models.series.bins import Records, binned, points_of
 from models.series.steps import HOUR_US, interpolate
 
@@ -32,6 +35,20 @@ WIDTHS_US = [minutes * HOUR_US // 60 for minutes in (1, 5, 15, 60, 180, 360)] + 
 SeriesName = Annotated[str, Query(max_length=500)]
 
 router = page_router(STRUCTURE)
+
+
+def _by_urgency(connection: Connection, structure: StoredStructure) -> list[Series]:
+    """Those with an open alert come first, so that none is left to a later page; then those that could raise one."""
+    limits = structure.file.limits
+    passed, changed = (alerts.open_subjects(connection, structure.id, kind) for kind in ("limit", "change"))
+    levels = {(limit.series, limit.level if name in passed else "") for name, limit in limits.items()}
+
+    def urgency(series: Series) -> tuple[bool, ...]:
+        alarm, warning, limited = ((series.name, level) in levels for level in ("alarm", "warning", ""))
+        has_changed = series.watched and (series.subject or series.name) in changed
+        return alarm, warning, has_changed, limited or series.watched
+
+    return sorted(catalogue.listed(connection, structure), key=urgency, reverse=True)
 
 
 def _shown(everyone: Sequence[Series], group: str, text: str, number: int) -> tuple[list[Series], bool]:
@@ -56,14 +73,13 @@ def series_page(
     structure: ToView, key: Caller, database: Db, group: str = "", q: str = "", number: PageNumber = 1
 ) -> Response:
     with database.read() as connection:
-        everyone = catalogue.listed(connection, structure)
+        everyone = _by_urgency(connection, structure)
         shown, more = _shown(everyone, group, q, number)
         context, rows = heading(connection, structure, key), catalogue.described(connection, structure, shown)
     context["pulse"] += str(max((row["last"]["time"] for row in rows if row["last"]), default=""))
     groups = list(dict.fromkeys(each.group for each in everyone))
-    return page(
-        "series", **context, rows=rows, groups=groups, group=group, q=q, number=number, more=more, amount=amount
-    )
+    context |= {"amount": amount, "printed": printed}
+    return page("series", **context, rows=rows, groups=groups, group=group, q=q, number=number, more=more)
 
 
 @router.get("/data/sketches")
@@ -71,7 +87,7 @@ def get_sketches(
     structure: ToView, database: Db, asked: AskedPeriod, group: str = "", q: str = "", number: PageNumber = 1
 ) -> Json:
     with database.read() as connection:
-        names = [each.name for each in _shown(catalogue.listed(connection, structure), group, q, number)[0]]
+        names = [each.name for each in _shown(_by_urgency(connection, structure), group, q, number)[0]]
         period = _period(connection, structure.id, names, asked)
         width_us = _width_us(period, SKETCH_BINS)
         found = store.bins(connection, structure.id, names, period, width_us)
@@ -99,12 +115,13 @@ def get_chart(structure: ToView, database: Db, asked: AskedPeriod, series: Serie
         whole = store.summaries(connection, structure.id, [own.name], period).get(own.name)
         width_us = _width_us(period, CHART_BINS) if whole and whole.count > CHART_BINS else 1
         found = store.bins(connection, structure.id, {*names, *thermometers}, period, width_us)
-        marks = trends.marks(connection, structure.id, Period(*map(from_us, period)))
+        marks = trends.marks(connection, structure.id, Period(*map(from_us, period)), own.name)
         (described,) = catalogue.described(connection, structure, [own])
     measured, corrected = (found[name] for name in names)
     read = [_at(found[name], measured) for name in thermometers if name != own.name]
     temperatures = np.ma.masked_invalid(read).mean(axis=0).filled(np.nan) if read and len(measured) else []
     charts = {"measured": _columns(measured, width_us), "corrected": _columns(corrected, width_us)}
+    described |= {"unit": printed(own.unit), "meaning": meaning(own)}
     return Json(described | charts | {"temperatures_c": temperatures, "marks": marks, "width_s": width_us // 10**6})
 
 

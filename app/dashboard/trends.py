@@ -64,9 +64,16 @@ def curve(connection: Connection, structure_id: int, numbering: tracks.Numbering
     ]
 
 
-def marks(connection: Connection, structure_id: int, period: Period) -> list[dict[str, Any]]:
-    """Baselines, repairs, alerts and inspections. Those of one kind that would overlap on a chart become one."""
+def marks(connection: Connection, structure_id: int, period: Period, series: str | None = None) -> list[dict[str, Any]]:
+    """Baselines, repairs, alerts and inspections. Those of one kind that would overlap on a chart become one.
+
+    Args:
+        series: The one that the chart shows. The alerts of other series would pass for its own, and are left out.
+    """
     raised = select(*alerts.c["time", "kind"], history.first_message()).where(alerts.c.structure_id == structure_id)
+    if series:
+        about = alerts.c.details["series"].as_string()
+        raised = raised.where(about.is_(None) | (about == series))
     visits = inspections.standing(structure_id).with_only_columns(*inspection_rows.c["time", "component", "grade"])
     found = [
         *(tuple(row) for row in connection.execute(raised.where(period.holds(alerts.c.time)))),

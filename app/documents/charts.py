@@ -64,19 +64,30 @@ def day_axis(start: datetime, end: datetime, zone: tzinfo) -> Axis:
 
 
 def line_chart(
-    title: str, x: ArrayLike, y: ArrayLike, across: Axis, *, levels: Sequence[Level] = (), height: int = 120
+    title: str,
+    x: ArrayLike,
+    y: ArrayLike,
+    across: Axis,
+    *,
+    levels: Sequence[Level] = (),
+    height: int = 120,
+    least_span: float = 0,
+    has_gaps: bool = True,
 ) -> Markup:
     """Values in order of `x`. However many there are, the least and greatest at each place are drawn.
 
     Args:
         title: For those who cannot see it.
+        least_span: Of the vertical axis.
+        has_gaps: An unusually long step is a gap in the data, which the line does not cross.
     """
     x, y = np.asarray(x, float), np.asarray(y, float)
     x, y = x[np.isfinite(y)], y[np.isfinite(y)]
     shown = [*([y.min(), y.max()] if y.size else []), *(level.value for level in levels)] or [0.0]
-    margin = (max(shown) - min(shown)) / 8
+    span = max(shown) - min(shown)
+    margin = max(span / 8, (least_span - span) / 2)
     plot = _Plot(across, number_axis(min(shown) - margin, max(shown) + margin, 4), height)
-    marks = _strokes(plot.x(x), plot.y(y)) if y.size else []
+    marks = _strokes(plot.x(x), plot.y(y), has_gaps) if y.size else []
     for level in levels:
         at, colour = plot.y(level.value), TONES[level.tone]
         marks.append(_RULE.format(LEFT, at, WIDTH - RIGHT, at, colour, "5 3"))
@@ -116,14 +127,14 @@ class _Plot:
         return _FRAME.format(WIDTH, self.height, title, Markup().join([*grid, *marks]))
 
 
-def _strokes(x: np.ndarray, y: np.ndarray) -> list[Markup]:
+def _strokes(x: np.ndarray, y: np.ndarray, has_gaps: bool) -> list[Markup]:
     """A line for each run of values, or a dot for one that stands alone, in the picture's own units."""
     firsts = np.flatnonzero(np.diff(np.floor(x), prepend=-np.inf))
     columns = zip(firsts, np.split(y, firsts[1:]), strict=True)
     kept = np.unique([first + pick(column) for first, column in columns for pick in (np.argmin, np.argmax)])
     longest_step = max(2, GAP_STEPS * np.median(steps)) if (steps := np.diff(np.unique(x))).size else 0
     marks = []
-    for run in np.split(kept, np.flatnonzero(np.diff(x[kept]) > longest_step) + 1):
+    for run in np.split(kept, np.flatnonzero(has_gaps & (np.diff(x[kept]) > longest_step)) + 1):
         path = "M" + "L".join(f"{x[each]:.1f} {y[each]:.1f}" for each in run)
         marks.append(_LINE.format(path, INK) if run.size > 1 else _DOT.format(x[run[0]], y[run[0]], INK))
     return marks

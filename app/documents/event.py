@@ -24,6 +24,9 @@ TRACES = {
     "structure": ("Acceleration of the structure, m/s²", 1),
     "drift": ("Drift, %", 100),
 }
+LEAST_FREQUENCY_SPAN = 0.1
+"""Of the frequency. On a shorter axis, the scatter of a steady one would look like a fall."""
+
 PERIOD_TICKS_S = (0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
 
 
@@ -82,7 +85,7 @@ def _trace(event: Event, trace: Mapping[str, Any]) -> Figure:
     levels = [charts.Level(scale * limit, "limit", "bad"), charts.Level(-scale * limit, "", "bad")] if limit else []
     title, values = f"{label}: {trace['name']}, against seconds", scale * np.array(trace["values"])
     return title, charts.line_chart(
-        title, trace["times_s"], values, _time_axis(event), levels=levels, height=CHART_HEIGHT
+        title, trace["times_s"], values, _time_axis(event), levels=levels, height=CHART_HEIGHT, has_gaps=False
     )
 
 
@@ -90,7 +93,8 @@ def _frequency(event: Event) -> list[Figure]:
     if not (history := next((each for each in event["frequencies"] if each["times_s"]), None)):
         return []
     title, series = "Lowest frequency through the shaking, Hz", (history["times_s"], history["frequencies_hz"])
-    return [(title, charts.line_chart(title, *series, _time_axis(event), height=CHART_HEIGHT))]
+    span_hz = LEAST_FREQUENCY_SPAN * history["during_hz"] if history["during_hz"] else 0
+    return [(title, charts.line_chart(title, *series, _time_axis(event), height=CHART_HEIGHT, least_span=span_hz))]
 
 
 def _spectrum(name: str, spectrum: Mapping[str, Any]) -> Figure:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from app.formats.event_summary import worst_drift
 from app.formats.structure import Structure
 from app.formats.structure_sensors import Channel, Drift
 from models.arrays import Array
@@ -59,7 +60,12 @@ def figures_of(
         assert file
         doubtful = any(_is_doubtful(motions.get(end)) for end in (drift.upper, drift.lower))
         figures["drifts"][name] = _drift(file, name, found.get(name), doubtful)
-    shown = {name: each.values / declared[name].height_m for name, each in found.items() if each}
+    worst = worst_drift(figures)
+    shown = {
+        name: each.values / declared[name].height_m
+        for name, each in found.items()
+        if each and worst and name == worst[0]
+    }
     return figures | {"traces": _traces(motions, ground, shown, rate_hz)}, shaking
 
 
@@ -120,7 +126,7 @@ def _drift(file: Structure, name: str, found: Integral | None, doubtful: bool) -
 def _traces(
     motions: dict[str, Motion], ground: Collection[str], drifts: dict[str, Array], rate_hz: float
 ) -> list[dict[str, Any]]:
-    """What the charts show: the strongest of the ground's channels, of the structure's and of the drifts."""
+    """What the charts show: the strongest of the ground's channels and of the structure's, and the worst drift."""
     kinds = {
         "ground": {name: each.acceleration for name, each in motions.items() if name in ground},
         "structure": {name: each.acceleration for name, each in motions.items() if name not in ground},

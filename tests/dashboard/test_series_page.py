@@ -42,6 +42,8 @@ def test_the_series_page_opens_on_what_is_wrong_and_keeps_the_structures_time(se
     page.get_by_role("link", name="air", exact=True).click()
     expect(page.locator("#shown-series")).to_have_text("air")
     expect(page.locator("#corrected-chart")).to_be_hidden()
+    expect(page.locator("#series-meaning")).to_contain_text("corrected by")
+    expect(page.locator("#measured-chart .key")).not_to_contain_text("Limit passed")
     visit(page, "/structures/viaduct/inspections")
     page.get_by_role("button", name="Record an inspection").click()
     page.get_by_label("Time, if not now").fill("2026-03-01T12:00")

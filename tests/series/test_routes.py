@@ -92,3 +92,13 @@ def test_an_upgrade_makes_series_of_stored_readings_and_modes(tmp_path):
         assert building.api.items("/series/air")[0]["value"] == 4.5
         lowest = [min(each["frequencies_hz"]) for each in building.api.items("/verdicts")]
         assert [each["value"] for each in building.api.items("/series/mode-1.frequency_hz")] == lowest != []
+
+
+def test_a_series_in_alarm_heads_the_page_however_many_there_are_and_marks_only_its_own_chart(either_service, site):
+    gauges = {f"g{number}": {"quantity": "tilt"} for number in range(70)}
+    own = site(either_service, gauges=gauges, limits={"lean": {"series": "g69", "above": 1}})
+    for name in ("g0", "g69"):
+        own.read(name, [0, 2, 2])
+    assert own.client.get("/structures/viaduct/series").text.partition('data-series="')[2].startswith("g69")
+    charts = [own.client.get(f"/structures/viaduct/data/series?series={name}").json() for name in ("g0", "g69")]
+    assert [len(chart["marks"]) for chart in charts] == [0, 1]

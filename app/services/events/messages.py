@@ -76,7 +76,7 @@ def verdict(estimate: Mapping[str, Any] | None) -> str:
         "changed": "a change, but no damage that can be located",
         "unexplained": "a change that nothing in the model explains",
     }[estimate["state"]]
-    return f"The {estimate['data_s']:.0f} s after it show {shown}."
+    return f"The {estimate['data_s']:.0f} s of data after the shaking show {shown}."
 
 
 def _compared(comparison: Sequence[Mapping[str, Any]] | None) -> str:

@@ -12,7 +12,11 @@ def amount(value: float, unit: str, digits: int = 4) -> str:
     rounded = float(f"{value:.{digits}g}")
     is_plain = not rounded or 1e-12 <= abs(rounded) < 1e15
     text = f"{Decimal(repr(rounded or 0)).normalize():,f}" if is_plain else f"{rounded:.{digits}g}"
-    return f"{text} {UNITS_IN_PRINT.get(unit, unit)}".strip()
+    return f"{text} {printed(unit)}".strip()
+
+
+def printed(unit: str) -> str:
+    return UNITS_IN_PRINT.get(unit, unit)
 
 
 def moment(time: datetime, zone: ZoneInfo) -> str:

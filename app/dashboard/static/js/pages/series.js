@@ -7,6 +7,8 @@ import { enablePeriods, period } from "../period.js";
 import { address, data, newest, queried, remember } from "../service.js";
 
 const SKETCH = { width: 440, height: 64 };
+const AROUND_ONE_S = 12 * 3600;
+const FEW_VALUES = 100;
 const EMPTY = "There are no values in this period.";
 
 const rows = () => $$("tr[data-series]");
@@ -43,7 +45,7 @@ function limitLines({ limits, measured: { x } }) {
       .filter((value) => value != null && x.length)
       .map((value) => ({
         label: `${limit.name} (${limit.level})`,
-        x: [x[0], x.at(-1)],
+        x: x.length > 1 ? [x[0], x.at(-1)] : [x[0] - AROUND_ONE_S, x[0] + AROUND_ONE_S],
         y: [value, value],
         shape: "line",
         dashed: true,
@@ -54,7 +56,8 @@ function limitLines({ limits, measured: { x } }) {
 }
 
 function spread({ x, mean, low, high }, width_s) {
-  const dots = { x, y: mean, size: 1.5, colour: INK.main, label: width_s ? `Mean of ${span(width_s)}` : "Value" };
+  const size = x.length < FEW_VALUES ? 2.8 : 1.5;
+  const dots = { x, y: mean, size, colour: INK.main, label: width_s ? `Mean of ${span(width_s)}` : "Value" };
   const band = { x, y: high, low, shape: "band", colour: `${INK.main}22`, backdrop: true, label: "Lowest to highest" };
   return width_s ? [band, dots] : [dots];
 }
@@ -91,6 +94,7 @@ function drawCharts(series) {
     },
   };
   $("#shown-series").textContent = name;
+  $("#series-meaning").textContent = series.meaning;
   $("#charts").hidden = false;
   for (const [chart, spec] of Object.entries(specs)) $(`#${chart}-chart`).hidden = !spec;
   for (const [chart, spec] of Object.entries(specs)) if (spec) drawChart($(`#${chart}-chart`), { ...usual, ...spec });
