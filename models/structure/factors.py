@@ -8,6 +8,7 @@ from scipy.sparse.linalg import SuperLU, splu
 
 from models.arrays import Array, Indices
 from models.structure.cholesky import Cholesky
+from models.structure.superlu import on_lasting_thread
 
 # SuperLU keeps a few loads in the cache, and then takes a third as long for each.
 LOADS_AT_ONCE = 8
@@ -25,7 +26,9 @@ def factorise(stiffness: sparse.csc_array, cuts: Indices | None = None) -> Facto
 def lu_factors(stiffness: sparse.csc_array, ordering: str = "NATURAL") -> SuperLU:
     """K is positive definite, so it needs no pivoting."""
     options = {"SymmetricMode": True}
-    return splu(stiffness, permc_spec=ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options=options)
+    return on_lasting_thread(
+        lambda: splu(stiffness, permc_spec=ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options=options)
+    )
 
 
 def deflections(factors: Factors, loads: Array) -> Array:
