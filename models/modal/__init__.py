@@ -8,6 +8,9 @@ import numpy as np
 
 from models.arrays import Array, Indices, Mask
 
+WRONG_GAIN = "no frequency has clearly moved, and a wrong gain would explain the shapes"
+"""How the `failure` of a report begins when its findings are withheld for that reason."""
+
 DEFAULT_FREQUENCY_NOISE = 0.002
 """Relative standard deviation of one window's frequency, where nothing better is known."""
 

@@ -13,6 +13,7 @@ from app.services.findings.following import follow
 from app.services.findings.reported import Report
 from app.services.observations import StoredObservation
 from app.services.structures import StoredStructure
+from models.modal import WRONG_GAIN
 
 Verdict = Mapping[str, Any]
 Text = tuple[str, dict[str, Any]]
@@ -101,7 +102,9 @@ def _change_text(verdict: Verdict, report: Report | None) -> Text:
         sentences.append(f"The structure is {verdict['direction']}.")
     if report and report.get(SOFTENING_ALLOWED) and verdict["direction"] == "softer" and not sure:
         sentences.append("The recent shaking may have softened it for a while, but an added load would look the same.")
-    if report and report["state"] == "unexplained":
+    if report and (report.get("failure") or "").startswith(WRONG_GAIN):
+        sentences.append(f"It may be a sensor or damage: {report['failure']}.")
+    elif report and report["state"] == "unexplained":
         sentences.append("Nothing in the model explains it.")
     details = {name: verdict[name] for name in ("score", "limit", "direction")}
     details["baseline_id"] = report["baseline_id"] if report else None
