@@ -20,7 +20,7 @@ from app.services.jobs import Job, LeaseLost
 from app.services.mode_shapes import identify_all
 from app.services.samples import layouts, storage
 from app.services.samples.batch import Batch, Stamp
-from app.services.samples.clock import FEWEST_SLIPS
+from app.services.samples.clock import FEWEST_SLIPS, LARGEST_DOUBT
 from app.services.samples.window_samples import WindowSamples, window_samples
 from app.services.series import recording
 from app.services.structures import StoredStructure
@@ -31,9 +31,6 @@ NOISE_WINDOWS = 24
 FEWEST_NOISE_WINDOWS = 5
 RATE_SUBJECT = "sample rate"
 _SHAKEN: dict[str, Any] = {"flags": ["shaking"], "channels": {}}
-
-LARGEST_DOUBT = 5e-4
-"""Of the sample rate, as a share: about the scatter of a well-identified frequency from window to window."""
 
 SURROUNDINGS_US = 900_000_000
 """Long enough to give the rate to 0.02% from stamps every ten seconds that jitter by 50 ms."""
@@ -164,6 +161,12 @@ def _report_rate(connection: Connection, window: Row[Any], samples: WindowSample
         message = (
             f"The times of the batches imply {implied_hz:.4g} Hz, but sample_rate_hz is {stated_hz:g}. "
             "They give no modes or levels until these agree. A gateway that pauses between them should state rate_hz."
+        )
+    elif samples.lag:
+        message = (
+            f"The batches fall behind by {samples.lag:.2%}, and every frequency may be as far off. Either the gateway "
+            "pauses between them, and should pad its pauses with missing samples, or its clock is slow, and "
+            f"sample_rate_hz should be {stated_hz / (1 + samples.lag):.5g}. The samples do not show which."
         )
     elif samples.doubt > LARGEST_DOUBT:
         message = (

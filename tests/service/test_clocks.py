@@ -76,7 +76,7 @@ def test_the_estimated_rate_is_within_its_doubt_for_many_gateways():
         record = assembly.for_analysis(batches, ["a"], -5_000_000, 920_000_000, 100)
         assert_array_equal(present(record.samples), values)
         assert abs(record.rate_hz / gateway.rate_hz - 1) < max(record.doubt, 5e-4)
-        doubts.append(record.doubt)
+        doubts.append(record.doubt - record.lag)  # White noise cannot tell a slow clock from pauses.
     assert np.mean(np.array(doubts) > 5e-4) < 0.02  # So it is not the alert that lets them pass.
 
 
@@ -141,7 +141,8 @@ def test_a_true_gap_among_exact_stamps_stays_a_gap(mast):
 
 
 @pytest.mark.parametrize(
-    ("rate_hz", "batch_s", "stated"), [(100.9, 1, {}), (100.9, 1, {"rate_hz": 100}), (99.2, 60, {})]
+    ("rate_hz", "batch_s", "stated"),
+    [(100.9, 1, {}), (100.9, 1, {"rate_hz": 100}), (99.2, 10, {}), (99.2, 10, {"rate_hz": 100})],
 )
 def test_frequencies_follow_the_rate_that_the_stamps_show(service, mast, rate_hz, batch_s, stated):
     record = ambient(310, rate_hz=rate_hz)
@@ -155,12 +156,24 @@ def test_frequencies_follow_the_rate_that_the_stamps_show(service, mast, rate_hz
     assert open_alerts(mast) == []
 
 
-def test_pauses_that_may_be_a_slow_clock_are_believed_but_reported(service, mast):
-    send_all(mast, stamped(np.random.default_rng(0), 7, 1000, 99.5), ambient(70), rate_hz=100)
+@pytest.mark.parametrize("stated", [{}, {"rate_hz": 100}])
+def test_pauses_are_told_from_a_slow_clock_by_the_breaks_in_the_motion(service, mast, stated):
+    record = ambient(72)
+    for number in range(14):  # The stamps are those of a clock at 99.2 Hz.
+        mast.send(5.04 * number, record[504 * number :][:500], **stated)
     service.work("identify")
     [observation] = mast.items("/observations")
-    assert (observation["quality"]["rate_hz"], open_alerts(mast)) == (100, ["sample rate"])
-    assert all(mode["frequency_std_hz"] > 0.005 * mode["frequency_hz"] for mode in observation["modes"])
+    assert (observation["quality"]["rate_hz"], open_alerts(mast)) == (100, [])
+
+
+@pytest.mark.parametrize("stated", [{}, {"rate_hz": 100}])
+def test_where_too_few_seams_tell_pauses_from_a_slow_clock_the_alert_names_both(service, mast, stated):
+    send_all(mast, stamped(np.random.default_rng(0), 5, 6000, 99.5), ambient(300), **stated)
+    service.work("identify")
+    [alert] = mast.items("/alerts", state="open")
+    assert "pauses between them" in alert["message"] and "sample_rate_hz should be 99.5" in alert["message"]
+    modes = [mode for each in mast.items("/observations") for mode in each["modes"]]
+    assert modes and all(mode["frequency_std_hz"] > 0.005 * mode["frequency_hz"] for mode in modes)
 
 
 def test_a_drifting_clock_that_is_set_right_again_and_again_is_reported(service, mast):

@@ -7,15 +7,16 @@ whatever their stamps' jitter, except where its clock shows a gap.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from app.services.samples.batch import LARGEST_DRIFT, Batch, Stamp, duration_us, steps
+from app.services.samples.batch import LARGEST_DRIFT, ROUNDING_US, Batch, Stamp, duration_us, largest_slip_us, steps
 from app.services.samples.clock import Clock, fit_clock, regular_stretch
 from app.services.samples.overlaps import Piece, follows, without_repeats
 from models.arrays import Array, Indices
+from models.signal.seams import skips_at_seams
 
 IN_STEP = 0.01
 """Gateways whose samples fall within this share of a sample of one another need no resampling."""
@@ -140,12 +141,14 @@ class Record:
         rate_hz: Of those rows, as the stamps show it.
         doubt: How far that may be wrong, as a share.
         wrong_rate_hz: The rate of a gateway that is too far from the nominal one for a clock's error.
+        lag: The part of the doubt that comes of not knowing a slow clock from pauses.
     """
 
     samples: Array
     rate_hz: float
     doubt: float
     wrong_rate_hz: float | None
+    lag: float
 
 
 def for_analysis(
@@ -164,7 +167,7 @@ def timed_streams(
     batches: Sequence[Batch], channels: Sequence[str], surroundings: Callable[[], Sequence[Stamp]]
 ) -> list[Stream]:
     """`surroundings` gives the stamps of a longer period, for a clock that the batches alone do not settle."""
-    return [_with_best_rate(stream, surroundings) for stream in streams_of(batches, channels, Batch.in_default_units)]
+    return [_timed(stream, surroundings) for stream in streams_of(batches, channels, Batch.in_default_units)]
 
 
 def on_one_clock(
@@ -188,10 +191,29 @@ def on_one_clock(
             runs = (list(run) for _, run in groupby(placed, lambda each: each.segment))
             parts.append((stream, [_resampled(run, stream, start_us, real_hz, rows) for run in runs]))
     doubt = max((stream.clock.doubt for stream in streams), default=0.0)
-    return Record(_side_by_side(parts, channels, rows, np.float64), real_hz, doubt, wrong and rate_hz / (1 + wrong))
+    lag = max((stream.clock.lag for stream in streams), default=0.0)
+    samples = _side_by_side(parts, channels, rows, np.float64)
+    return Record(samples, real_hz, doubt, wrong and rate_hz / (1 + wrong), lag)
 
 
-def _with_best_rate(stream: Stream, surroundings: Callable[[], Sequence[Stamp]]) -> Stream:
+def _timed(stream: Stream, surroundings: Callable[[], Sequence[Stamp]]) -> Stream:
+    """Where the stamps may be those of a slow clock or of pauses, the samples are asked which."""
+    timed = _with_best_rate(stream, surroundings)
+    if not timed.clock.lag:
+        return timed
+    starts_us, lengths_us = _times([piece[:2] for piece in stream.pieces])
+    slips_us = np.abs(np.diff(starts_us) - lengths_us[:-1])
+    # The blocks of one batch follow on exactly, and lost batches leave real gaps. Neither is in question.
+    bounds_us = (largest_slip_us(*pair, stream.rate_hz) for pair in pairwise(lengths_us.tolist()))
+    seams = [index for index, bound_us in enumerate(bounds_us) if ROUNDING_US < slips_us[index] <= bound_us]
+    skipped = max(steps(timed.clock.lag * float(np.median(lengths_us)), stream.rate_hz), 1)
+    if (pauses := skips_at_seams([piece.values for piece in stream.pieces], seams, skipped)) is None:
+        return timed
+    clock = fit_clock(starts_us, lengths_us, stream.rate_hz, stream.rate_stated, pauses)
+    return _with_best_rate(replace(stream, clock=clock), surroundings, pauses)
+
+
+def _with_best_rate(stream: Stream, surroundings: Callable[[], Sequence[Stamp]], pauses: bool | None = None) -> Stream:
     """Stamps alone would take samples that are sent twice for a fast clock, so a stream with those stands alone."""
     if stream.repeats or (stream.clock.settled and stream.clock.doubt < NEGLIGIBLE_DOUBT):
         return stream
@@ -202,8 +224,8 @@ def _with_best_rate(stream: Stream, surroundings: Callable[[], Sequence[Stamp]])
             periods.append((start_us, end_us))
     if len(periods) < 2:
         return stream
-    wider = fit_clock(*_times(periods), stream.rate_hz, stream.rate_stated)
-    return replace(stream, clock=replace(stream.clock, stretch=wider.stretch, doubt=wider.doubt))
+    wider = fit_clock(*_times(periods), stream.rate_hz, stream.rate_stated, pauses)
+    return replace(stream, clock=replace(stream.clock, stretch=wider.stretch, doubt=wider.doubt, lag=wider.lag))
 
 
 def _wrong_stretch(stream: Stream) -> float | None:

@@ -8,7 +8,7 @@ where `elapsed` is the nominal length of the batches before it, and a new segmen
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,9 @@ CLEAR_STEP_STDS = 4.5
 MOST_HIDDEN_STEPS, FEWEST_FOR_HIDDEN_STEP = 10, 8
 SIGNIFICANT_STDS = 3
 
+LARGEST_DOUBT = 5e-4
+"""Of the sample rate, as a share: about the scatter of a well-identified frequency from window to window."""
+
 LONE_STEPS = 2
 """More steps than this may be a drifting clock that is set right again and again."""
 
@@ -39,6 +42,7 @@ class Clock:
         gaps: For each batch, whether samples are missing just before it.
         segments: For each batch, a number that it shares with those between the same two gaps or steps.
         settled: There were enough stamps, and no step among them, so more stamps would teach nothing.
+        lag: The share by which the batches fall behind, if that may be a slow clock or pauses. It is part of `doubt`.
     """
 
     stretch: float
@@ -46,6 +50,7 @@ class Clock:
     gaps: NDArray[np.bool_]
     segments: Indices
     settled: bool
+    lag: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,15 @@ class _Line:
     freedom: int
 
 
-def fit_clock(starts_us: Indices, lengths_us: Indices, rate_hz: float, rate_stated: bool) -> Clock:
+def fit_clock(
+    starts_us: Indices, lengths_us: Indices, rate_hz: float, rate_stated: bool, pauses: bool | None = None
+) -> Clock:
     """Fit the clock of batches that are in order and share no sample.
 
     Args:
         lengths_us: At the nominal rate, `rate_hz`.
-        rate_stated: The gateway vouches for its rate, so regular gaps between its batches are pauses.
+        rate_stated: The gateway vouches for its rate, so regular gaps between its batches are likelier to be pauses.
+        pauses: Whether they are, if that is known. The stamps of a slow clock are just the same.
     """
     slips, lengths = np.diff(starts_us) - lengths_us[:-1], lengths_us[:-1]
     pairs = zip(lengths.tolist(), lengths_us[1:].tolist(), strict=True)
@@ -79,13 +87,17 @@ def fit_clock(starts_us: Indices, lengths_us: Indices, rate_hz: float, rate_stat
     line, segments = _line_with_steps(elapsed, starts_us - starts_us[0] - elapsed, breaks, sample)
     doubt = _doubt(line)
     pause_us = (line.slope - doubt) * float(np.median(lengths[near]))
-    if pause_us > (sample if rate_stated else LARGEST_STEP_US):
-        return _nominal(slips, sample, line.slope if line.slope <= LARGEST_DRIFT else 0.0)
+    is_ambiguous = pause_us > sample and LARGEST_DOUBT < line.slope <= LARGEST_DRIFT
+    if is_ambiguous and pauses:
+        return _nominal(slips, sample, 0.0)
+    lag = line.slope if is_ambiguous and pauses is None else 0.0
+    if pause_us > (sample if rate_stated else LARGEST_STEP_US) and (lag or not is_ambiguous):
+        return replace(_nominal(slips, sample, line.slope if line.slope <= LARGEST_DRIFT else 0.0), lag=lag)
     steps = surprises[near & breaks]
     doubt += abs(steps[np.argsort(np.abs(steps))[:-LONE_STEPS]].sum()) / lengths[near].sum()
     stretch = line.slope if abs(line.slope) > SIGNIFICANT_STDS * line.std else 0.0
     gaps = np.concatenate([[False], breaks & (surprises > 0) & (slips > sample)])
-    return Clock(stretch, float(doubt), gaps, segments, settled=bool(segments[-1] == np.count_nonzero(~near)))
+    return Clock(stretch, float(doubt) + lag, gaps, segments, bool(segments[-1] == np.count_nonzero(~near)), lag)
 
 
 def _doubt(line: _Line) -> float:

@@ -22,6 +22,7 @@ class WindowSamples:
         wrong_rates_hz: The shown and the stated rate of a gateway that is too far off for a clock's error. Its
             channels are not among those taken.
         is_timed: No channel of the shapes comes from such a gateway.
+        lag: The part of `doubt` that comes of not knowing a slow clock from pauses.
     """
 
     lead: Columns
@@ -32,6 +33,7 @@ class WindowSamples:
     doubt: float
     wrong_rates_hz: tuple[float, float] | None
     is_timed: bool
+    lag: float
 
 
 def window_samples(
@@ -63,7 +65,8 @@ def window_samples(
     first = _columns([name for name in rates if rates[name] == nominal_hz], together[nominal_hz]).only(lead)
     felt = first.only([name for name in lead if file.channels[name].quantity == "acceleration"])
     is_timed = not any(record.wrong_rate_hz for record in together.values())
-    return WindowSamples(first, felt, others, as_taken, nominal_hz, together[nominal_hz].doubt, wrong, is_timed)
+    timing = together[nominal_hz]
+    return WindowSamples(first, felt, others, as_taken, nominal_hz, timing.doubt, wrong, is_timed, timing.lag)
 
 
 def _columns(channels: Sequence[str], record: assembly.Record) -> Columns:
