@@ -282,6 +282,30 @@ def test_a_sagging_cable_stretches_in_series_with_its_sag(converted):
     assert frequencies(structure, 1) == [hz(K + stiffness)]
 
 
+TARGETS, CASES, APPLIED = "CABLE LOADS - TARGET FORCE", "LOAD CASE DEFINITIONS", "CASE - STATIC 1 - LOAD ASSIGNMENTS"
+PULL = {
+    TARGETS: ["Cable=C LoadPat=JACK P=2E4 RelLocP=0.5"],
+    CASES: ["Case=PULL Type=NonStatic InitialCond=Zero", "Case=CROWD Type=NonStatic InitialCond=PULL DesignType=Live"],
+    APPLIED: ["Case=PULL LoadName=JACK LoadSF=1.5"],
+}
+PULLED = cable("SagMax=0") | PULL
+STAGES = ["Case=BUILD Stage=1 LoadName=JACK LoadSF=1", "Case=BUILD Stage=2 LoadName=DECK LoadSF=1"]
+
+
+def test_a_cable_has_its_scaled_target_force_and_sags_less_for_it(converted):
+    assert frequencies(converted(s2k(PULLED)), 1) == [hz(K + 3e4 / 10)]
+    structure = converted(s2k(cable("SagMax=0.5", "XorR=2 Y=10 Z=0") | PULL))
+    stiffness = 1 / (10 / (E * 1e-5) + 16 * (0.5 / 3) ** 2 / (3 * 10 * 3e4))
+    assert frequencies(structure, 1) == [hz(K + stiffness)]
+
+
+def test_a_target_force_at_the_end_of_a_cable_includes_its_weight(converted):
+    """The drawn cable weighs 8 T f / L = 4 kN, half of which hangs on each end."""
+    at_end = {TARGETS: [f"Cable=C LoadPat=JACK P={np.hypot(3e4, 2e3) / 1.5} RelLocP=0"]}
+    structure = converted(s2k(cable("SagMax=0.5") | PULL | at_end))
+    assert structure.members["cable C"].tension_n == pytest.approx(3e4, rel=1e-5)
+
+
 def test_a_cable_in_segments_is_a_taut_string(converted):
     held = {RESTRAINTS: [f"Joint={joint} {FIXED}" for joint in "123"]}
     structure = converted(s2k(cable("SagMax=0 NumSegs=40", mass=4) | held))
@@ -334,6 +358,12 @@ def test_a_tendon_in_a_slab_adds_its_mass_where_it_lies(converted):
         (PLATE | {"AREA LATEST THING": ["Area=A"]}, "may affect the modes: the table 'AREA LATEST THING'"),
         (INSERTED | {SECTIONS: [SECTION + " Shape=Angle"]}, "state no CGOffset"),
         (cable("SagMax=2"), "sag by over an eighth"),
+        (PULLED | {"CABLE LOADS - STRAIN": ["Cable=C LoadPat=JACK Strain=-1E-3"]}, r"strain or .* \(cable C"),
+        (PULLED | {"CABLE LOADS - TEMPERATURE": ["Cable=C LoadPat=JACK Temp=-99"]}, "permanent temperature"),
+        (PULLED | {TARGETS: [*PULL[TARGETS], "Cable=C LoadPat=MORE P=1 RelLocP=0"]}, "several target forces"),
+        (PULLED | {TARGETS: ["Cable=C LoadPat=JACK RelLocP=0"]}, "the field P is missing"),
+        (PULLED | {APPLIED: []}, "no nonlinear case applies"),
+        (PULLED | {"CASE - STATIC 6 - NONLINEAR STAGE DATA": STAGES, APPLIED: []}, "a later stage"),
         (tendon(("Start", 0, 0, -1), ("Linear", 2, 0, -1)), r"outside the frames and shells of their group \(tendon T"),
     ],
 )

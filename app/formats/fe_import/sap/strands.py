@@ -13,6 +13,7 @@ from app.formats.fe_import.model import Beam, Material, Model, Section, Unsuppor
 from app.formats.fe_import.sap.database import Database, Row
 from app.formats.fe_import.sap.hosts import Hosts
 from app.formats.fe_import.sap.sections import Materials
+from app.formats.fe_import.sap.tensioning import Target, Tensioning
 from app.formats.structure import MAX_ELEMENTS
 from models.arrays import Array
 
@@ -20,10 +21,7 @@ from models.arrays import Array
 MOST_SAG = 1 / 8
 # E I over T L². A cable does not bend, but the points along a member need something to hold their rotations.
 CABLE_BENDING = 1e-8
-_CABLE_NOTE = (
-    "cables have the tension of their drawn shape, without any target force or strain load, and it compresses "
-    "nothing else: check each tension_n"
-)
+_CABLE_NOTE = "cables have their target force, or else the tension of their drawn shape, and it compresses nothing else"
 
 
 class StrandReader:
@@ -37,13 +35,15 @@ class StrandReader:
     def read_cables(self) -> None:
         shapes = self.database.by("Cable", "CABLE SHAPE DATA")
         added = self.database.grouped("Cable", "CABLE ADDED MASS ASSIGNMENTS")
+        tensioning = Tensioning(self.database)
         for name, row, definition, assigned in self._objects("Cable"):
             with self.model.reading(f"cable {name}"):
                 ends = (row.text("JointI"), row.text("JointJ"))
                 section, material, weight = self._strand("Cable", definition, assigned)
                 mass = sum(each.number("MassPerLen", default=None) for each in added[name]) * self.added_mass
                 bar = Beam(ends, section, material, any_axes(self.model.span(ends)), True, added_mass=mass)
-                self._add(f"cable {name}", _taut(bar, self.model.span(ends), shapes[name]), weight)
+                taut = _taut(bar, self.model.span(ends), shapes[name], tensioning.target(name))
+                self._add(f"cable {name}", taut, weight)
                 self.model.note(_CABLE_NOTE)
 
     def read_tendons(self, hosts: Hosts) -> None:
@@ -103,7 +103,7 @@ class StrandReader:
         return Section(definition.text(f"{kind}Sect"), area * stiffness), material, unit_weight * weight * area
 
 
-def _taut(bar: Beam, span: Array, shape: Row) -> Beam:
+def _taut(bar: Beam, span: Array, shape: Row, target: Target | None) -> Beam:
     """A cable as a straight member in tension. Its sag softens it, by Ernst's modulus."""
     if not shape:
         raise KeyError("its shape data")
@@ -118,12 +118,31 @@ def _taut(bar: Beam, span: Array, shape: Row) -> Beam:
     if across > MOST_SAG * chord:  # Then the horizontal force gives the tension along the chord more closely.
         tension = shape.number("TensionHorz") * chord / across or tension
     young, weight_across = bar.material.E, 8 * tension * sag * across / chord**2
+    if target:
+        tension = _tension_at_target(target, shape, tension * sag / chord)
+        if weight_across * chord > 8 * MOST_SAG * tension * across:
+            raise UnsupportedError("cables that sag by over an eighth of their span")
     young /= 1 + weight_across**2 * young * bar.section.A / (12 * tension**3)
     taut = replace(bar, material=replace(bar.material, E=young), tension=tension)
     if (elements := int(shape.number("NumSegs", default=1))) == 1:
         return taut
     moment, pinned = CABLE_BENDING * tension * chord**2 / young, dict.fromkeys((3, 4, 5), 0.0)
     return replace(taut, section=replace(bar.section, Iy=moment, Iz=moment), joints=(pinned, pinned), elements=elements)
+
+
+def _tension_at_target(target: Target, shape: Row, moment: float) -> float:
+    """The tension at mid-span. Elsewhere it is more by the weight per length w times the height above that point.
+
+    Args:
+        moment: Tension times sag over chord, which is w L / 8 at any tension.
+    """
+    slope = shape.number("TensionJ") - shape.number("TensionI")
+    level = target.force - slope * (target.place - 0.5)
+    # level = T + w sag (2 place - 1)², and the sag falls as 1 / T.
+    square = level**2 - 32 * (moment * (2 * target.place - 1)) ** 2
+    if not (level > 0 and square > 0):
+        raise UnsupportedError("cables whose target force cannot carry their weight")
+    return float(level + np.sqrt(square)) / 2
 
 
 def _ends(row: Row, count: int) -> list[str]:
