@@ -64,3 +64,12 @@ def test_the_window_page_recovers_from_a_failed_request_and_a_zoomed_spectrum_ha
     swipe(page, "#spectrum-chart", 0.8, 0.83)
     page.locator("#spectrum-chart").get_by_role("button", name="Zoom out").wait_for()
     assert len({text for text in page.evaluate("texts") if re.fullmatch(r"[\d.]+", text)}) >= 3
+
+
+def test_a_long_name_keeps_to_one_line_of_the_table_on_a_laptop(service, open_site):
+    script = Script(service).feed(range(4)).feed(range(4, 6), {"storey-2": 0.3})
+    page = open_site(service, viewport={"width": 1280, "height": 800})
+    visit(page, script.page)
+    names = page.locator("#components tbody button")
+    names.first.evaluate("(button) => (button.textContent = 'girder-10-span-12b')")
+    assert names.first.bounding_box()["height"] == names.last.bounding_box()["height"]

@@ -163,3 +163,11 @@ def test_a_model_whose_storeys_are_20_percent_off_still_finds_the_loss(service):
     report = building.feed(range(30, 42), (0, 0, 0, 0.3, 0))
     assert (report["state"], report["called"], report["miswired"]) == ("damaged", ["storey-4"], [])
     assert component(report, "storey-4")["change"] == pytest.approx(0.3, abs=0.03)
+
+
+def test_the_alert_and_the_overview_give_the_components_own_interval(building):
+    building.feed(range(30))
+    own = building.feed(range(30, 42), (0, 0.3, 0, 0, 0))["components"][1]
+    [alert] = building.api.items("/alerts", kind="damage")
+    assert all(alert["details"][figure] == own[figure] for figure in ("damage", "change", "low", "high"))
+    assert f"–{own['high']:.0%})" in building.service.client.get("/structures/building").text

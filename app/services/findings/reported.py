@@ -48,13 +48,16 @@ def called_losses(report: Report) -> dict[str, dict[str, Any]]:
         own = components.get(loss["subject"], {}) if part == "component" else {}
         left = (1 - own["damage"]) / (1 - own["change"]) if own and own["change"] < 1 else 1
         in_all = (round(1 - left * (1 - loss[figure]), 6) for figure in ("size", "low", "high"))
-        found[loss["subject"]] = dict(zip(("damage", "low", "high"), in_all, strict=True)) | {
+        figures = dict(zip(("damage", "low", "high"), in_all, strict=True)) | {"change": loss["size"]}
+        is_group = bool(loss["confusable_with"]) and loss["probability"] < CALLED_AT
+        if own and not is_group:  # So that every page and message gives one interval, the component's wider one.
+            figures = {name: own[name] for name in figures}
+        found[loss["subject"]] = figures | {
             "subject": loss["subject"],
-            "change": loss["size"],
             "part": part,
             "probability": max(loss["probability"], loss.get("group_probability", CALLED_AT)),
             "confusable_with": loss["confusable_with"] or own.get("confusable_with", []),
-            "group": bool(loss["confusable_with"]) and loss["probability"] < CALLED_AT,
+            "group": is_group,
             "nodes": loss["nodes"],
             "since": loss["since"],
             "as_of": report["time"],
