@@ -28,7 +28,9 @@ COMPONENTS_IN_A_PAGE = 50_000
 class NewBaseline(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    reason: Literal["repair", "works", "sensors", "revision", "other"] = "other"
+    reason: Literal["repair", "works", "sensors", "revision", "other", "rezero"] | None = Field(
+        None, description="By default `other`; but with `rezeroed` it is `rezero`, or `repair` if parts are `repaired`."
+    )
     start: Time | None = Field(None, description="By default now.")
     repaired: list[Name] = Field([], description="Their damage alerts close, and their loss is not carried forward.")
     rezeroed: list[Name] | Literal["all"] = Field(
@@ -144,7 +146,8 @@ def start_baseline(structure: ToManage, key: Caller, database: Db, body: NewBase
         check_plausible(body.start, "start")
     with database.write() as connection:
         details = body.model_dump(exclude={"reason", "start"})
-        baselines.start(connection, structure.id, body.reason, key.actor, time=body.start, **details)
+        reason = body.reason or ("other" if not body.rezeroed else "repair" if body.repaired else "rezero")
+        baselines.start(connection, structure.id, reason, key.actor, time=body.start, **details)
         return Json(baselines.listing(connection, structure.id)[-1], status_code=201)
 
 

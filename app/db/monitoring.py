@@ -23,6 +23,9 @@ baselines = Table(
     Column("rezeroed", Json, nullable=False, server_default="[]"),  # The watched series that take a new zero.
 )
 
+OF_MODES = baselines.c.reason != "rezero"
+"""Leaves out the rows that only re-zero series, under which the modes keep the baseline that they had."""
+
 # What was learned from a baseline's windows. More of them, late data among them, or a revision gives it another fit.
 fits = Table(
     "fits",

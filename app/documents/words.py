@@ -115,6 +115,7 @@ REASONS = {
     "sensors": "Sensors changed",
     "revision": "Model revised",
     "other": "Other reason",
+    "rezero": "Re-zeroing only",
 }
 POLES = {
     "mode": "Kept: part of a mode",

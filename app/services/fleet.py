@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
 from app.db.alerts import alerts
 from app.db.core import jobs, observations, revisions, structures
-from app.db.monitoring import baselines, reports
+from app.db.monitoring import OF_MODES, baselines, reports
 from app.db.schema import UtcTime, from_us, now
 from app.services import inspections
 from app.services import structures as stored
@@ -38,8 +38,8 @@ def _standings() -> Select[Any]:
     own = structures.c.id
     last_observation = select(func.max(observations.c.time)).where(is_current(own)).correlate(structures)
     begun = (baselines.c.start <= last_observation.scalar_subquery()) | (baselines.c.start <= baselines.c.created_at)
-    start = select(baselines.c.start).where(baselines.c.structure_id == own, begun).order_by(baselines.c.id.desc())
-    since = start.limit(1).correlate(structures).scalar_subquery()
+    start = select(baselines.c.start).where(baselines.c.structure_id == own, OF_MODES, begun)
+    since = start.order_by(baselines.c.id.desc()).limit(1).correlate(structures).scalar_subquery()
     state = select(reports.c.state).where(
         reports.c.structure_id == own, reports.c.superseded_at.is_(None), reports.c.time >= since
     )

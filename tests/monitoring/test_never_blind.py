@@ -161,3 +161,18 @@ def test_a_repair_that_did_nothing_is_called(building):
     report = building.feed(range(42, 90), SEVERE)
     assert (report["called"], report["components"][1]["damage"]) == (["storey-2"], pytest.approx(0.7, abs=0.04))
     assert ("damage", "storey-2") in building.alerts(state="open")
+
+
+def test_rezeroing_a_gauge_leaves_the_modes_their_baseline_and_their_findings(service):
+    building = Building(service, gauges={"pier": {"quantity": "tilt"}})
+    building.feed(range(30))
+    building.feed(range(30, 40), SEVERE)
+    assert (
+        building.api.post("/baselines", {"rezeroed": ["pier"], "start": at(39.5 * 3600)}).json()["reason"] == "rezero"
+    )
+    report = building.feed(range(40, 48), (0, 0.7, 0, 0.7, 0))
+    assert (report["baseline_id"], report["called"]) == (1, ["storey-2", "storey-4"])
+    assert building.alerts(state="open") == [("change", "modes"), ("damage", "storey-2"), ("damage", "storey-4")]
+    assert "The modes keep their baseline" in service.client.get("/structures/building/baselines").text
+    assert building.api.post("/baselines", {"reason": "rezero"}).status_code == 422
+    assert building.api.post("/baselines", {}).json()["reason"] == "other"

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from app.db.alerts import alert_entries, alerts, followed
-from app.db.monitoring import baselines
+from app.db.monitoring import OF_MODES, baselines
 from app.services import alerts as records
 from app.services.findings import reported
 from app.services.findings.reported import Report
@@ -29,7 +29,7 @@ def follow(connection: Connection, structure_id: int, report: Report) -> None:
     rows = connection.execute(select(alerts, followed).join(followed).where(*of_use).order_by(alerts.c.id)).all()
     if not (calls or rows):
         return
-    started = select(*baselines.c["id", "start", "repaired"]).where(baselines.c.structure_id == structure_id)
+    started = select(*baselines.c["id", "start", "repaired"]).where(baselines.c.structure_id == structure_id, OF_MODES)
     history = connection.execute(started).all()
     if report["baseline_id"] != max(each.id for each in history if each.start <= report["time"]):
         return  # A baseline was started while this was worked out, and the window will be judged again.

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, Row, Select, Text, cast, func, select
 
 from app.db.core import observations
-from app.db.monitoring import baselines, fits
+from app.db.monitoring import OF_MODES, baselines, fits
 from app.db.schema import EPOCH, MICROSECOND, now, to_us
 from app.errors import FormatError
 from app.formats.structure import Structure, parse_structure
@@ -24,7 +24,7 @@ from models.monitor.spans import FIRST_WINDOWS
 MOST_CARRIED = 0.95
 SERVICE = "service"
 
-Reason = Literal["first", "repair", "works", "sensors", "revision", "other"]
+Reason = Literal["first", "repair", "works", "sensors", "revision", "other", "rezero"]
 FIT_FIELDS = [column for column in fits.c if column.name not in ("reference", "as_found", "structure_id")]
 
 
@@ -70,7 +70,8 @@ def files(connection: Connection, structure: StoredStructure) -> Callable[[int],
 def in_force(connection: Connection, structure_id: int) -> list[Period]:
     """The baselines in time order. One that starts at or before an older one takes its place."""
     kept: list[Row[Any]] = []
-    for row in connection.execute(select(baselines).where(baselines.c.structure_id == structure_id).order_by("id")):
+    made = select(baselines).where(baselines.c.structure_id == structure_id, OF_MODES)
+    for row in connection.execute(made.order_by("id")):
         kept = [older for older in kept if older.start < row.start] + [row]
     found: list[Period] = []
     for row, following in zip(kept, [*kept[1:], None], strict=False):
@@ -122,6 +123,7 @@ def start(
     """Start a baseline, and have everything from then on judged against it.
 
     Args:
+        reason: With `rezero`, only the `rezeroed` series are judged against it.
         time: By default now, so that data from before a repair cannot become its reference by arriving late.
         repaired: Their damage alerts are closed. All others stay open.
         rezeroed: The gauges and cables whose level is accepted. All others keep their reference and their alerts.
@@ -131,12 +133,15 @@ def start(
     if unknown := set(repaired) - parts:
         raise FormatError(f"repaired: the structure has no component {min(unknown)!r}")
     series = zeroing.named(structure.file, rezeroed)
+    if reason == "rezero" and (repaired or not series):
+        raise FormatError("reason: re-zeroing alone takes at least one gauge or cable, and no repaired part")
     keep_up(connection, structure)
     time = time or max(now(), _after_latest(connection, structure))
     row = _add(connection, structure, time, reason, actor, repaired, series, note)
     carrying.close_repaired(connection, structure_id, repaired, time, actor, note)
     audit.record(connection, actor, "baseline.started", structure.name, baseline=row.id, reason=reason)
-    jobs.enqueue(connection, jobs.MONITOR, structure_id, since=time)
+    if reason != "rezero":
+        jobs.enqueue(connection, jobs.MONITOR, structure_id, since=time)
     asking.after_values(connection, structure, dict.fromkeys(series, to_us(time)))
     return row
 
@@ -203,7 +208,8 @@ def _add(
     note: str | None = None,
 ) -> Row[Any]:
     """One that takes the place of others takes over their repairs, and their new sensors."""
-    replaced = [each.baseline for each in in_force(connection, structure.id) if each.baseline.start >= time]
+    standing = [] if reason == "rezero" else in_force(connection, structure.id)
+    replaced = [each.baseline for each in standing if each.baseline.start >= time]
     repaired = list(dict.fromkeys([*(name for each in replaced for name in each.repaired), *repaired]))
     if any(each.reason == "sensors" and each.revision == structure.revision for each in replaced):
         reason = "sensors"
