@@ -74,7 +74,8 @@ def run(job: Job) -> None:
             events.record(connection, structure.id, shock)
         events.revisit(connection, structure.id, period)
         events.compare(connection, structure)
-        if structures.get(connection, structure.id).file.channels.keys() - file.channels.keys():  # Renamed meanwhile?
+        latest = structures.get(connection, structure.id).file
+        if latest.channels.keys() - file.channels.keys() or latest.cables.keys() - file.cables.keys():  # Renamed since?
             jobs.enqueue(connection, job.kind, structure.id, job.subject, priority=job.priority)
 
 

@@ -5,15 +5,15 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from app.db.database import Database
+from app.db.monitoring import OF_MODES
 from app.db.monitoring import baselines as baseline_rows
 from app.errors import TooLarge
-from app.formats.levels import of_channels
 from app.formats.structure import Structure, parse_structure
-from app.services import alerts, audit, fatigue, jobs, observations, preparations, solving, structures
+from app.services import alerts, audit, channel_alerts, fatigue, jobs, observations, preparations, solving, structures
 from app.services.errors import Conflict
 from app.services.monitoring import baselines
 from app.services.samples import layouts, windows
-from app.services.series import store, upkeep
+from app.services.series import renaming, upkeep
 from app.services.structures import StoredStructure
 
 MAX_WINDOW_SAMPLES = 100_000_000
@@ -61,24 +61,18 @@ def _save(connection: Connection, file: Structure, actor: str) -> tuple[StoredSt
         before = parse_structure(structures.document(connection, structure.id, structure.revision - 1))
         for channel in before.channels.keys() - file.channels.keys():
             alerts.clear(connection, structure.id, "sensor", channel)
+        for cable in before.cables.keys() - file.cables.keys():
+            alerts.clear(connection, structure.id, "sensor", channel_alerts.subject_of(cable))
         _follow_renames(connection, structure, before)
         upkeep.after_revision(connection, structure, before)
     return structure, changed
 
 
 def _follow_renames(connection: Connection, structure: StoredStructure, before: Structure) -> None:
-    """A renamed channel keeps its levels and its cycles.
-
-    If a channel that is long gone had the new name, its own are put by, under a name that no channel can have.
-    """
-    if not (renamed := layouts.renames(before.channels, structure.file.channels)):
-        return
-    moves = {new: f"{new}\nbefore revision {structure.revision}" for new in renamed.values()} | renamed
-    levels = {name.rpartition(".")[2] for file in (before, structure.file) for name, _, _ in of_channels(file)}
-    series = {f"{old}.{level}": f"{new}.{level}" for old, new in moves.items() for level in levels}
-    fatigue.rename(connection, structure.id, moves)
-    read = {*structure.file.gauges, *structure.file.environment}
-    store.rename(connection, structure.id, {old: new for old, new in series.items() if not read & {old, new}})
+    """A renamed channel, gauge or cable keeps its series, and a channel its cycles."""
+    channels = layouts.renames(before.channels, structure.file.channels)
+    fatigue.rename(connection, structure.id, renaming.with_room(channels, structure.revision))
+    renaming.follow(connection, structure, before, channels)
 
 
 def undo(connection: Connection, structure_id: int, revision: int, actor: str) -> StoredStructure:
@@ -92,7 +86,7 @@ def undo(connection: Connection, structure_id: int, revision: int, actor: str) -
         why = "the first" if revision == 1 else f"not the latest, which is {structure.revision}"
         raise Conflict(f"revision {revision} cannot be undone, as it is {why}")
     made = select(baseline_rows).where(baseline_rows.c.structure_id == structure_id).order_by(baseline_rows.c.id)
-    history = connection.execute(made).all()
+    history = connection.execute(made.where(OF_MODES)).all()
     restored, _ = _save(connection, parse_structure(structures.document(connection, structure_id, revision - 1)), actor)
     earlier, caused = ([row for row in history if (row.revision == revision) == own] for own in (False, True))
     if earlier and caused and all(row.actor == baselines.SERVICE for row in caused):

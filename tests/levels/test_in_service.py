@@ -197,7 +197,7 @@ def test_a_stay_that_has_long_given_no_force_raises_an_alert_until_it_gives_one(
     assert service.rows(alerts)[0].cleared_at
 
 
-def test_a_stay_that_loses_five_percent_is_named_with_no_limit_set(service):
+def test_a_stay_that_loses_five_percent_is_named_with_no_limit_set_and_stays_so_when_renamed(service):
     """With one window an hour. The frequencies are taken to go as the root of the force."""
     api = stayed(service)
     for hours, scale in ((range(36), 1), (range(36, 42), 0.95**0.5)):
@@ -208,6 +208,11 @@ def test_a_stay_that_loses_five_percent_is_named_with_no_limit_set(service):
         assert api.get("/damage")["state"] == ("normal" if scale == 1 else "changed")
     (alert,) = service.rows(alerts)
     assert (alert.kind, alert.subject) == ("change", "stay-1") and "stay-1" in alert.message
+    file, forces = api.get(), values(service, "stayed", "stay-1.force_n").tolist()
+    api.put(file | {"channels": {"c4": {}}, "cables": {"north": file["cables"]["stay-1"] | {"channel": "c4"}}})
+    service.work()
+    assert [(each.subject, each.cleared_at) for each in service.rows(alerts)] == [("north", None)]
+    assert values(service, "stayed", "north.force_n").tolist() == forces
 
 
 @pytest.mark.parametrize("deck", [{"mid": {}}, {}])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from app.db.core import readings
 from app.db.series import series_snapshots
 from app.services import silence
 from app.services.series import job
@@ -130,3 +131,24 @@ def test_a_gauge_is_never_taken_for_weather(service, site):
     own.read("air", [5, 7])
     own.post("/observations", [{"time": at(1800), "modes": [{"frequency_hz": 3}]}])
     assert own.items("/observations")[0]["environment"] == {"air": 6}
+
+
+def test_a_renamed_gauge_keeps_its_readings_its_zero_and_its_alert(either_service, site):
+    own, (air, tilt) = site(either_service), sound(170)
+    tilt[60:] += 8.5
+    tilt[130:] += 8.5
+    own.read("air", air)
+    own.read("pier", tilt[:150])
+    own.post("/baselines", {"rezeroed": ["pier"], "start": at(80 * 3600)})
+    either_service.work()
+    before = own.alerts("change")
+    own.put(own.file | {"gauges": {"north": own.file["gauges"]["pier"]}})
+    own.read("north", tilt[140:], 140)
+    either_service.work()
+    assert [each["id"] for each in own.alerts("change")] == [each["id"] for each in before]
+    [alert] = own.items("/alerts", state="open")
+    assert alert["subject"] == "north" and alert["message"].startswith("north has risen")
+    assert alert["details"]["size"] == pytest.approx(8.5, rel=0.1)
+    assert sum(row.channel == "north" for row in either_service.rows(readings)) == 170
+    own.put(own.file | {"gauges": {"crack": {"quantity": "crack"}}})
+    assert not any(row.channel == "crack" for row in either_service.rows(readings))
