@@ -33,7 +33,8 @@ def skips_at_seams(pieces: Sequence[Array], seams: Sequence[int], skipped: int) 
     """
     if not seams or (motion := _principal_motion(pieces)) is None:
         return None
-    error, votes = 1.0, np.empty(0)
+    error = 1.0
+    votes: Array = np.empty(0)
     for width in WIDTHS:
         if error > LEAST_ERROR and (poll := _poll(motion, list(map(len, pieces)), seams, skipped, width)):
             error, votes = poll if poll[0] < error else (error, votes)
