@@ -9,7 +9,7 @@ from app.db.monitoring import OF_MODES
 from app.db.monitoring import baselines as baseline_rows
 from app.errors import TooLarge
 from app.formats.structure import Structure, parse_structure
-from app.services import alerts, audit, channel_alerts, fatigue, jobs, observations, preparations, solving, structures
+from app.services import alerts, audit, fatigue, jobs, observations, preparations, solving, structures
 from app.services.errors import Conflict
 from app.services.monitoring import baselines
 from app.services.samples import layouts, windows
@@ -61,8 +61,9 @@ def _save(connection: Connection, file: Structure, actor: str) -> tuple[StoredSt
         before = parse_structure(structures.document(connection, structure.id, structure.revision - 1))
         for channel in before.channels.keys() - file.channels.keys():
             alerts.clear(connection, structure.id, "sensor", channel)
-        for cable in before.cables.keys() - file.cables.keys():
-            alerts.clear(connection, structure.id, "sensor", channel_alerts.subject_of(cable))
+        for alert in alerts.uncleared(connection, structure.id, "sensor").values():
+            if alert.details.get("cable") in before.cables.keys() - file.cables.keys():
+                alerts.clear(connection, structure.id, "sensor", alert.subject)
         _follow_renames(connection, structure, before)
         upkeep.after_revision(connection, structure, before)
     return structure, changed
