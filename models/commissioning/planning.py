@@ -8,10 +8,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from models.arrays import Array, Indices, Mask
+from models.inversion.candidates import Candidates
 from models.inversion.limits import DETECTION_SIGMAS, Limits, limits_of
+from models.inversion.posterior import Discrepancy, Posterior
+from models.inversion.prior import Family
 from models.inversion.problem import pose
 from models.inversion.reference import HEADROOM, DamageModel
-from models.inversion.search import unchanged
 from models.modal import DEFAULT_FREQUENCY_NOISE, DEFAULT_SHAPE_NOISE, UNEVEN_WEATHER, Evidence, Uncorrected, as_pooled
 from models.modal.pairing import near_equal
 from models.simulation.tasks import observe
@@ -55,7 +57,8 @@ def detectability(model: DamageModel, modes: int, noise: float) -> Limits:
             as_pooled(replace(exact, modes=exact.modes[:modes])), weather=Uncorrected(UNEVEN_WEATHER * UNCORRECTED)
         ),
     )
-    return limits_of(unchanged(problem.reference, problem.equations), len(model.components))
+    losses = Candidates.of(problem, problem.rungs[problem.rungs.families == Family.COMPONENT_LOSS])
+    return limits_of(Posterior.at(losses, Discrepancy.expected(problem)), len(model.components))
 
 
 def lookalike_groups(lookalikes: list[Indices]) -> list[Indices]:

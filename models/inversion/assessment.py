@@ -1,6 +1,7 @@
 """From evidence to a verdict: ask the estimator, check it on the full model, and weigh all causes."""
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -22,10 +23,11 @@ from models.inversion.findings import (
 from models.inversion.fit import rms
 from models.inversion.limits import Limits, limits_of
 from models.inversion.misfit import chi_squared_limit, converged_limit
+from models.inversion.posterior import LOCAL_ERROR, Discrepancy, Posterior
 from models.inversion.prior import MOST_DAMAGE, THRESHOLD, Family, losses_of
 from models.inversion.problem import Estimator, Problem, pose
 from models.inversion.reference import FITTED_ERROR, DamageModel
-from models.inversion.search import LOCAL_ERROR, Posterior, Proposal, search, singled_out
+from models.inversion.search import Proposal, search, singled_out
 from models.inversion.wiring import Doubt
 from models.modal import Evidence
 from models.modal.pairing import UNPAIRED
@@ -128,39 +130,52 @@ def assess(
 
 def conclude(problem: Problem, estimator: Estimator, fallback: bool) -> Assessment:
     """Assess a problem that has been posed already."""
-    asked: list[_Attempt] = []
+    measured = len(problem.equations.data) > 0
+    belief, attempt = (measured and _explained(problem, estimator)) or _sampled(problem, estimator)
+    if fallback and attempt.fault and estimator is not BAYES and measured:
+        return _report(problem, *_sampled(problem, BAYES), attempt.fault)
+    return _report(problem, belief, attempt, None)
+
+
+def _explained(problem: Problem, estimator: Estimator) -> tuple[_Belief, _Attempt] | None:
+    """Check an estimator's own posterior, if it has one. If its arithmetic fails, the sampler's serves."""
+    try:
+        explanation = estimator.explain and estimator.explain(problem)
+    except np.linalg.LinAlgError:
+        return None
+    if not explanation:
+        return None
+    posterior, answer = explanation.posterior, explanation.answer
+    given = given_other_causes(problem, answer, posterior.discrepancy)
+    belief = _believe(problem, posterior, typical_losses(problem, posterior))
+    return belief, _disputed(
+        given, belief, _check(given, estimator, typical_losses(problem, answer), explanation.steps, None)
+    )
+
+
+def _sampled(problem: Problem, estimator: Estimator) -> tuple[_Belief, _Attempt]:
+    """The sampler weighs all causes, and the estimator gives the components' losses beside the other causes."""
+    ask = cache(partial(_ask, problem, estimator))
 
     def propose() -> Proposal | None:
-        asked.append(_ask(problem, estimator))
-        fits = (
-            asked[0].converged
-            and asked[0].misfit <= converged_limit(len(problem.equations.data))
-            and problem.start.size
-        )
-        return Proposal(asked[0].change, problem.predict(asked[0].change).data) if fits else None
+        fits = ask().converged and ask().misfit <= converged_limit(len(problem.equations.data)) and problem.start.size
+        return Proposal(ask().change, problem.predict(ask().change).data) if fits else None
 
-    posterior = search(problem.reference, problem.equations, problem.rungs, propose)
-    given, typical = (
-        problem if posterior.as_proposed else _given_other_causes(problem, posterior),
-        _typical_losses(problem, posterior),
-    )
-    if not posterior.as_proposed and _leaves_something_over(given, posterior, typical):
-        posterior = singled_out(posterior)
+    posterior, outcome = search(problem, propose)
+    given, typical = problem, typical_losses(problem, posterior)
+    if outcome == "searched":
+        given = given_other_causes(problem, posterior, posterior.discrepancy)
+        posterior = singled_out(posterior) if _leaves_something_over(given, posterior, typical) else posterior
     belief = (
-        _believe_dense(problem, posterior, asked[0].change)
-        if posterior.dense
+        _believe_dense(problem, posterior, ask().change)
+        if outcome == "dense"
         else _believe(problem, posterior, typical)
     )
-    attempt, reason = (
-        _disputed(given, belief, asked[0] if posterior.as_proposed else _ask(given, estimator, typical)),
-        None,
-    )
-    if fallback and attempt.fault and estimator is not BAYES and len(problem.equations.data):
-        attempt, reason = _disputed(given, belief, _ask(given, BAYES, typical)), attempt.fault
-    if attempt.fault and attempt.estimator is BAYES:
+    attempt = _disputed(given, belief, _ask(given, estimator, typical) if outcome == "searched" else ask())
+    if attempt.fault and estimator is BAYES:
         # Steps from the sound state can end on a lesser peak, and the search knows the highest.
         attempt = _disputed(given, belief, _check(given, BAYES, belief.typical, attempt.steps, None))
-    return _report(problem, belief, attempt, reason)
+    return belief, attempt
 
 
 def _leaves_something_over(problem: Problem, posterior: Posterior, typical: Array) -> bool:
@@ -171,7 +186,7 @@ def _leaves_something_over(problem: Problem, posterior: Posterior, typical: Arra
     return strained or problem.misfit(typical, TOLERATED * expected) > converged_limit(len(problem.equations.data))
 
 
-def _typical_losses(problem: Problem, posterior: Posterior) -> Array:
+def typical_losses(problem: Problem, posterior: Posterior) -> Array:
     model, count = problem.reference.model, len(problem.start)
     parameters = posterior.candidates.rungs.parameters[posterior.chosen]
     losses = np.maximum(losses_of(model, parameters, posterior.sizes), 0)
@@ -186,7 +201,7 @@ def _believe(problem: Problem, posterior: Posterior, typical: Array) -> _Belief:
     draws = draw(problem.reference.model, posterior)
     groups = groups_of(draws.loss, THRESHOLD, 1 + MOST_LOOKALIKES)
     return _Belief(
-        max(posterior.discrepancy.error, posterior.discrepancy.local_share / LOCAL_ERROR),
+        posterior.model_error,
         draws,
         groups,
         limits_of(posterior, len(typical)),
@@ -202,7 +217,7 @@ def _believe_dense(problem: Problem, posterior: Posterior, change: Array) -> _Be
     return _Belief(problem.reference.error, draws, groups_of(draws.loss, THRESHOLD, 1), limits, change)
 
 
-def _given_other_causes(problem: Problem, posterior: Posterior) -> Problem:
+def given_other_causes(problem: Problem, posterior: Posterior, discrepancy: Discrepancy) -> Problem:
     """Hold what the search found, other than moderate losses in components, and let its size vary as its prior does."""
     parameters, candidates, state = problem.reference.model.parameters, posterior.candidates, posterior.chosen
     subjects = problem.reference.model.subjects
@@ -210,8 +225,8 @@ def _given_other_causes(problem: Problem, posterior: Posterior) -> Problem:
     chosen, own = state[other], candidates.rungs.parameters[state[other]]
     return replace(
         problem,
-        equations=posterior.discrepancy.equations.allowing(candidates.columns[chosen] * candidates.stds[chosen, None]),
-        errors=posterior.discrepancy.errors,
+        equations=discrepancy.equations.allowing(candidates.columns[chosen] * candidates.stds[chosen, None]),
+        errors=discrepancy.errors,
         others=np.bincount(own, posterior.sizes[other], len(parameters)).astype(float),
         held=np.isin(
             np.arange(len(problem.start)), [each for n in parameters.subjects[own] for each in subjects[n].parts or [n]]

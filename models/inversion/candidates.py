@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from models.arrays import Array, Indices
-from models.inversion.misfit import Equations, Whitener
+from models.inversion.misfit import Whitener
 from models.inversion.prior import Family, Rungs
-from models.inversion.reference import Reference
-from models.inversion.responses import Responses
+from models.inversion.problem import Problem
 from models.inversion.sampling import Choice
 
 # A rung's prior, as a share of its range: enough for neighbouring rungs to join up evenly.
@@ -25,15 +24,14 @@ class Candidates:
         stds: Of its amplitude's prior.
     """
 
-    responses: Responses
     rungs: Rungs
     columns: Array
     ends: Array
     stds: Array
 
     @classmethod
-    def of(cls, reference: Reference, equations: Equations, rungs: Rungs) -> "Candidates":
-        responses = Responses(reference.mechanisms, equations, reference.basis.count)
+    def of(cls, problem: Problem, rungs: Rungs) -> "Candidates":
+        reference, equations, responses = problem.reference, problem.equations, problem.responses
         scales = equations.variances(reference.error) ** -0.5
         strengths = responses.strengths(rungs.parameters, np.array([rungs.lower, rungs.upper]), scales)
         # Causes can cancel each other, but hardly by more than all that the data hold.
@@ -43,9 +41,13 @@ class Candidates:
         rungs, strengths = rungs[kept], strengths[:, kept] + 1e-30 * np.array([[1], [2]])
         ends = np.sort(strengths, axis=0) / strengths.mean(axis=0)
         stds = np.hypot(RUNG_WIDTH * (ends[1] - ends[0]), 2 * reference.error)
-        bare = cls(responses, rungs, np.empty(0), ends, stds)
+        bare = cls(rungs, np.empty(0), ends, stds)
         middles = bare.sizes(np.arange(len(rungs)), np.ones(len(rungs)))
         return replace(bare, columns=responses.columns(rungs.parameters, middles))
+
+    def joined(self, more: "Candidates") -> "Candidates":
+        columns, ends = np.vstack([self.columns, more.columns]), np.hstack([self.ends, more.ends])
+        return Candidates(self.rungs.joined(more.rungs), columns, ends, np.append(self.stds, more.stds))
 
     @property
     def bounds(self) -> Array:
@@ -70,6 +72,11 @@ class Candidates:
         span = 1 / rungs.upper - 1 / rungs.lower
         along = np.where(span != 0, (1 / sizes - 1 / rungs.lower) / np.where(span != 0, span, 1), 0.5)
         return 1 / np.maximum((1 - along) / first + along / last, 1e-9)
+
+    def exactly(self, rung: int, column: Array) -> "Candidates":
+        columns = self.columns.copy()
+        columns[rung] = column
+        return replace(self, columns=columns)
 
     def corrected(self, chosen: Indices, defects: Array) -> "Candidates":
         """Add these to the columns of some rungs, and in proportion to those of their parameters' other rungs."""

@@ -59,8 +59,8 @@ def local_columns(reference: Reference, equations: Equations, parameter: int, ef
     Together they are as large as its `effect`, and none lies along that, or the cause would be cheap to ignore.
     """
     model, mechanisms = reference.model, reference.mechanisms
-    subjects, nodes = model.parameters.subjects, set(model.subjects[model.parameters.subjects[parameter]].nodes)
-    near = np.array([not nodes.isdisjoint(subject.nodes) for subject in model.subjects])[subjects]
+    subjects = model.parameters.subjects
+    near = model.touching(np.arange(len(model.subjects)) == subjects[parameter])[subjects]
     near &= model.parameters.causes <= Cause.PART
     strains = []
     for chosen in (near & (subjects == subjects[parameter]), near):
@@ -70,10 +70,10 @@ def local_columns(reference: Reference, equations: Equations, parameter: int, ef
     local = directions.T @ np.vstack(strains)
     products = (local @ equations.adjoint.T)[:, None] * (local @ equations.coordinates.T)[:, equations.modes]
     columns = (products + products.transpose(1, 0, 2))[np.triu_indices(len(local))]
-    own = whiten(effect)
-    size = np.linalg.norm(whiten(columns))
-    columns = columns - np.outer(whiten(columns) @ own / (own @ own), effect)
-    return columns * np.linalg.norm(own) / max(np.linalg.norm(whiten(columns)), 0.3 * size, 1e-30)
+    own, white = whiten(effect), whiten(columns)
+    along = white @ own / (own @ own)
+    size = max(np.linalg.norm(white - np.outer(along, own)), 0.3 * np.linalg.norm(white), 1e-30)
+    return (columns - np.outer(along, effect)) * np.linalg.norm(own) / size
 
 
 def rough_load_columns(reference: Reference, responses: Responses, parameters: Indices, sizes: Array) -> Array:
@@ -81,8 +81,8 @@ def rough_load_columns(reference: Reference, responses: Responses, parameters: I
     model = reference.model
     loads = (sizes @ model.parameters.effects[parameters])[model.load_rows]
     points = np.flatnonzero(model.parameters.causes == Cause.POINT_MASS)
-    loads = loads[[model.subjects[subject].nodes[0] for subject in model.parameters.subjects[points]]]
-    return responses.columns(points[loads != 0], ROUGHNESS * loads[loads != 0])
+    loads = model.incidence[model.parameters.subjects[points]] @ loads
+    return responses.columns(points[loads != 0], ROUGHNESS * loads[loads != 0], coupling=False)
 
 
 def likeliest_local_share(choice: Choice, local: Array, usual: float) -> tuple[float, State]:

@@ -4,7 +4,6 @@ Subjects that take each other's place from one sample to the next are look-alike
 credible set (Wang and others, 2020), when the data are sure of the set and not of any one member.
 """
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -13,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from models.arrays import Array, Indices, Mask
+from models.inversion.posterior import Posterior
 from models.inversion.prior import MOST_DAMAGE, Family, losses_of
-from models.inversion.search import Posterior
 from models.inversion.stand_ins import stand_ins
 from models.structure.model import Cause, Model
 
@@ -81,14 +80,10 @@ class Draws:
 
 def draw(model: Model, posterior: Posterior) -> Draws:
     """A part's share of the stiffness is wrong in all modes at once, so the model's error also scales each size."""
-    rng, candidates, rows = np.random.default_rng(0), posterior.candidates, []
-    thinned = Counter(posterior.states[index * len(posterior.states) // DRAWS] for index in range(DRAWS))
-    for state, count in thinned.items():
-        means, covariance = posterior.choice.amplitudes(state)
-        amplitudes = means + rng.standard_normal((count, len(state))) @ np.linalg.cholesky(covariance).T
-        rows += [(state, each) for each in amplitudes]
-    chosen, amplitudes = (np.concatenate(each) for each in zip(*rows, strict=True))
-    chosen, draws = chosen.astype(int), np.repeat(np.arange(DRAWS), [len(state) for state, _ in rows])
+    rng, candidates = np.random.default_rng(0), posterior.candidates
+    states = [posterior.states[index * len(posterior.states) // DRAWS] for index in range(DRAWS)]
+    chosen, amplitudes = posterior.choice.drawn(states, rng)
+    draws = np.repeat(np.arange(DRAWS), list(map(len, states)))
     news = candidates.rungs.families[chosen] != Family.EXPECTED
     chosen, draws, amplitudes = chosen[news], draws[news], amplitudes[news]
     scatter = np.exp(posterior.scale_error * rng.standard_normal(len(chosen)))

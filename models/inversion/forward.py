@@ -61,9 +61,11 @@ def predict(model: Model | Reduced, basis: Basis, equations: Equations, sizes: A
         return Prediction.unchanged(model, basis, equations)
     factors, mass = model.factors(sizes), model.mass_at(sizes)
     # The response to the basis's loads, and to the inertia of the modes among them.
-    static = deflections(factors, basis.loads)
-    inertial = mass @ static[:, : basis.count]
-    vectors = np.hstack([static, deflections(factors, inertial)])
+    vectors = np.empty((len(basis.loads), (size := basis.loads.shape[1]) + basis.count))
+    only_mass = not (sizes @ model.parameters.effects)[~model.inertial].any()
+    vectors[:, :size] = basis.vectors if only_mass else deflections(factors, basis.loads)
+    inertial = mass @ vectors[:, : basis.count]
+    vectors[:, size:] = deflections(factors, inertial)
     reach = basis.loads.T @ vectors
     energies = np.vstack([reach, inertial.T @ vectors])
     mixes = orthonormalising(energies, np.diag(energies))

@@ -1,8 +1,6 @@
 """The outer iteration that the Newton family shares: linearise, solve the linear problem, stay within bounds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -19,84 +17,29 @@ LARGEST_STEP = 0.6
 LINEAR_ENOUGH = 2.0
 
 
-@dataclass(frozen=True)
-class Pace:
-    """Whether to stop and, if not, how to take the next step. The defaults are Newton's.
-
-    Attributes:
-        curvature: κ. A linear step s, as a share of the stiffness left, is taken as s / (1 + κ s).
-        caution: The power of the noise inflation. At 0 the linearisation is trusted however far away the data are.
-    """
-
-    stop: bool = False
-    curvature: float = 0.0
-    caution: float = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Position:
-    """Where the iteration stands. Before the first step, `last` is `now`.
-
-    Attributes:
-        pace: That of the step from `last` to `now`.
-        aim: The damage at which `last` predicts what that step was meant to reach.
-        capped: Whether the step was cut short by LARGEST_STEP.
-    """
-
-    steps: int
-    last: Linearisation
-    now: Linearisation
-    pace: Pace
-    aim: Array
-    capped: bool = False
-
-    @cached_property
-    def surprise(self) -> Array | None:
-        """The residual less its prediction, tempered. None before a step, or if it changed which modes are paired."""
-        if not self.steps or self.last.residual.shape != self.now.residual.shape:
-            return None
-        return (self.now.residual - self.last.data + self.last.jacobian @ self.aim) / self.now.noise_inflation
-
-    @cached_property
-    def settled(self) -> bool:
-        """Whether the model was as good as linear over the step, so that another would change nothing."""
-        if self.surprise is None or self.capped:
-            return False
-        alike = np.allclose(
-            self.last.noise_inflation**self.pace.caution, self.now.noise_inflation**self.pace.caution, 0.2
-        )
-        return bool(alike and self.surprise @ self.surprise < LINEAR_ENOUGH)
-
-    @cached_property
-    def fits(self) -> bool:
-        """Whether a whole step has brought the same modes within their noise."""
-        return self.surprise is not None and not self.capped and self.now.misfit <= converged_limit(len(self.surprise))
-
-
-def newtons_pace(position: Position) -> Pace:
-    return Pace(stop=position.settled)
-
-
 def iterate(
-    problem: Problem, solve_linear: Callable[[Linearisation], Array], pacer: Callable[[Position], Pace] = newtons_pace
+    problem: Problem,
+    solve_linear: Callable[[Linearisation], Array],
+    curvature: float = 0.0,
+    stands: Callable[[Linearisation], bool] | None = None,
 ) -> Answer:
-    """Step until the pacer says stop. Failing that, return the best fit on the way."""
-    sound = problem.linearise(np.zeros_like(problem.start))
-    position = Position(0, sound, sound, Pace(), sound.damage)
-    passed: list[Linearisation] = []
-    while not (pace := pacer(position)).stop:
-        if position.steps == MOST_STEPS:
-            return Answer(min(passed, key=lambda each: each.misfit).damage, MOST_STEPS)
-        position = _step(problem, position, pace, solve_linear(position.now.tempered(pace.caution)))
-        passed.append(position.now)
-    return Answer(position.now.damage, position.steps)
+    """Step until the model was as good as linear over a whole step. Failing that, return the best fit on the way.
 
-
-def _step(problem: Problem, position: Position, pace: Pace, wanted: Array) -> Position:
-    start = position.now.damage
-    linear = np.maximum(wanted, 0) - start
-    divisors = np.maximum(1 + pace.curvature * linear / (1 - start), 0.5)
-    bent = np.clip(start + linear / divisors, 0, MOST_DAMAGE)
-    damage = np.minimum(bent, start + LARGEST_STEP * (1 - start))
-    aim, capped = start + (damage - start) * divisors, bool(np.any(damage < bent))
-    return Position(position.steps + 1, position.now, problem.linearise(damage), pace, aim, capped)
+    Args:
+        curvature: κ. A linear step s, as a share of the stiffness left, is taken as s / (1 + κ s).
+        stands: Whether an answer that fits needs no further step.
+    """
+    now, passed = problem.linearise(np.zeros_like(problem.start)), []
+    for steps in range(1, MOST_STEPS + 1):
+        last, start = now, now.damage
+        linear = np.maximum(solve_linear(last.tempered()), 0) - start
+        divisors = np.maximum(1 + curvature * linear / (1 - start), 0.5)
+        bent = np.clip(start + linear / divisors, 0, MOST_DAMAGE)
+        passed.append(now := problem.linearise(np.minimum(bent, start + LARGEST_STEP * (1 - start))))
+        if np.any(now.damage < bent):
+            continue
+        surprise = (now.residual - last.residual + last.jacobian @ ((bent - start) * divisors)) / now.noise_inflation
+        settled = np.allclose(last.noise_inflation, now.noise_inflation, 0.2) and surprise @ surprise < LINEAR_ENOUGH
+        if settled or (stands and now.misfit <= converged_limit(len(surprise)) and stands(now.tempered())):
+            return Answer(now.damage, steps)
+    return Answer(min(passed, key=lambda each: each.misfit).damage, MOST_STEPS)

@@ -8,11 +8,11 @@ from scipy.special import logsumexp, ndtr, softmax
 
 from models.arrays import Array, Indices
 from models.inversion.findings import MOST_LOOKALIKES
+from models.inversion.posterior import Posterior
 from models.inversion.prior import THRESHOLD, Family
 from models.inversion.sampling import Choice, State
-from models.inversion.search import Posterior
 
-STATES = 8
+STATES = 4
 # Above the 95% of a 90% interval, since it is read as a bound.
 UPPER = 0.975
 LOSSES = np.concatenate([[0.001, 0.0025], np.arange(1, 40) * 0.005, np.arange(20, 101) * 0.01])
@@ -70,7 +70,8 @@ def _around(posterior: Posterior, own: Indices, state: State) -> tuple[Array, ..
     free = Choice(
         choice.rungs, choice.columns * widths[:, None], choice.means / widths, choice.bounds / widths, choice.data
     )
-    return tuple(each[:, : len(own)] for each in free.neighbours(tuple(range(len(own), len(widths)))))
+    around = free.neighbours(tuple(range(len(own), len(widths))))
+    return tuple(each[:, : len(own)] for each in (around.gains, around.means, around.precisions))
 
 
 def _upper_limits(posterior: Posterior, own: Indices, scores: Array, means: Array, precisions: Array) -> Array:

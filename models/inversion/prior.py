@@ -5,8 +5,9 @@ problem becomes the choice of a few rungs, each with an amplitude near one.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -102,7 +103,14 @@ class Rungs:
         return len(self.parameters)
 
     def __getitem__(self, chosen: Indices | Mask | slice) -> "Rungs":
-        return replace(self, **{each.name: getattr(self, each.name)[chosen] for each in fields(self)[:-1]})
+        return replace(self, **{name: each[chosen] for name, each in self._arrays.items()})
+
+    def joined(self, more: "Rungs") -> "Rungs":
+        return replace(self, **{name: np.append(each, more._arrays[name]) for name, each in self._arrays.items()})
+
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "rarity"}
 
     def log_odds(self, counts: Indices) -> Array:
         """Return the log odds of one more cause in each family, given how many it has.
@@ -125,12 +133,8 @@ def losses_of(model: Model, parameters: Indices, sizes: Array) -> Array:
     return losses
 
 
-def rungs_of(model: Model, rarity: float = 1.0, expected: Mapping[str, float] | None = None) -> Rungs:
-    """Return every rung of a model. Those of the components' losses come first, a component at a time.
-
-    The subjects that are `expected` to have changed get a second set, of a family that is all but certain. It ends just
-    past the loss that each is expected to have.
-    """
+def rungs_of(model: Model) -> Rungs:
+    """Return every rung of a model. Those of the components' losses come first, a component at a time."""
     parameters, tables = model.parameters, []
     members = [np.flatnonzero(np.isin(parameters.causes, ladder.causes)) for ladder in LADDERS]
     watched = np.array([subject.part == "component" and not subject.parts for subject in model.subjects])[
@@ -157,12 +161,17 @@ def rungs_of(model: Model, rarity: float = 1.0, expected: Mapping[str, float] | 
             log_shares,
         )
         tables.append([each[abs(sizes[rung]) <= abs(most)] for each in table])
-    columns = list(map(np.hstack, zip(*tables, strict=True)))
-    known = np.array([(expected or {}).get(subject.name, -np.inf) for subject in model.subjects])
-    ceilings = known[parameters.subjects[columns[0]]] + THRESHOLD / 2
-    again = np.maximum(losses_of(model, columns[0], columns[3]), 0) < ceilings
-    twins = [each[again] for each in columns]
-    twins[4] = np.where(twins[2] == Family.COMPONENT_LOSS, np.minimum(twins[4], ceilings[again]), twins[4])
-    twins[2][:], twins[-1][:] = Family.EXPECTED, -np.log(len(_LOSS_SHARES))
-    *arrays, log_shares = map(np.hstack, zip(columns, twins, strict=True))
-    return Rungs(*arrays, log_shares=log_shares, rarity=rarity)  # type: ignore[misc, arg-type]
+    return Rungs(*map(np.hstack, zip(*tables, strict=True)))  # type: ignore[arg-type]
+
+
+def expecting(model: Model, rungs: Rungs, expected: Mapping[str, float]) -> Rungs:
+    """Give the subjects that are expected to have changed a second set of rungs, of a family that is all but certain.
+
+    It ends just past the loss that each is expected to have.
+    """
+    known = np.array([expected.get(subject.name, -np.inf) for subject in model.subjects])
+    ceilings = known[model.parameters.subjects[rungs.parameters]] + THRESHOLD / 2
+    twins = rungs[again := np.maximum(losses_of(model, rungs.parameters, rungs.lower), 0) < ceilings]
+    upper = np.where(twins.families == Family.COMPONENT_LOSS, np.minimum(twins.upper, ceilings[again]), twins.upper)
+    families, log_shares = np.full(len(twins), Family.EXPECTED), np.full(len(twins), -np.log(len(_LOSS_SHARES)))
+    return rungs.joined(replace(twins, upper=upper, families=families, log_shares=log_shares))

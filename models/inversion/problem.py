@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from models.arrays import Array, Mask
 from models.inversion.fit import rms
 from models.inversion.forward import Prediction
 from models.inversion.misfit import Equations, Whitener, equations_of, principal
-from models.inversion.prior import THRESHOLD, Rungs, rungs_of
+from models.inversion.prior import THRESHOLD, Rungs, expecting
 from models.inversion.reference import DamageModel, Reference
 from models.inversion.responses import Responses
 from models.inversion.softening import allowing_softening
@@ -19,6 +20,9 @@ from models.modal.pairing import UNPAIRED, Pairing, pair
 from models.structure.frame import Frame
 from models.structure.model import Cause
 from models.structure.solver import Modes
+
+if TYPE_CHECKING:
+    from models.inversion.posterior import Explanation
 
 # The share of a residual that one linear step gets wrong.
 NONLINEARITY = 0.15
@@ -39,9 +43,9 @@ class Linearisation:
         """y in the linear problem y = J d + unit noise."""
         return self.residual + self.jacobian @ self.damage
 
-    def tempered(self, caution: float = 1.0) -> "Linearisation":
+    def tempered(self) -> "Linearisation":
         """Weight down the modes that are too far away for one linear step. Near a fit, this changes nothing."""
-        return self.scaled(1 / self.noise_inflation**caution)
+        return self.scaled(1 / self.noise_inflation)
 
     def scaled(self, weights: Array) -> "Linearisation":
         return replace(self, residual=self.residual * weights, jacobian=self.jacobian * weights[:, None])
@@ -71,29 +75,36 @@ class Problem:
     held: Mask
     rarity: float = 1.0
     expected: Mapping[str, float] = field(default_factory=dict)
-    _last: list[tuple[Array, Prediction]] = field(default_factory=list, init=False, repr=False)
+    last_solved: dict[bytes, Prediction] = field(default_factory=dict, repr=False)
 
-    @property
+    @cached_property
+    def responses(self) -> Responses:
+        return Responses(self.reference.mechanisms, self.equations, self.reference.basis.count)
+
+    @cached_property
     def rungs(self) -> Rungs:
-        return rungs_of(self.reference.model, self.rarity, self.expected)
+        rungs = replace(self.reference.rungs, rarity=self.rarity)
+        return expecting(self.reference.model, rungs, self.expected) if self.expected else rungs
 
     @cached_property
     def _whiten(self) -> Whitener:
         return self.equations.whitener(self.errors)
 
-    def predict(self, damage: Array) -> Prediction:
+    def solved(self, sizes: Array) -> Prediction:
         """Solve the model. This is the costly step, except with no change or the same as last time."""
+        if (key := sizes.tobytes()) not in self.last_solved:
+            self.last_solved.clear()
+            self.last_solved[key] = self.reference.predict(self.equations, sizes)
+        return self.last_solved[key]
+
+    def predict(self, damage: Array) -> Prediction:
         sizes = self.others.copy()
         sizes[: len(damage)] += np.where(self.held, 0, damage)
-        if not self._last or not np.array_equal(self._last[0][0], sizes):
-            self._last[:] = [(sizes, self.reference.predict(self.equations, sizes))]
-        return self._last[0][1]
+        return self.solved(sizes)
 
     def allowing(self, columns: Array) -> "Problem":
         """The same problem, with a unit normal amount of each of these among its noise."""
-        allowed = replace(self, equations=self.equations.allowing(columns))
-        allowed._last[:] = self._last
-        return allowed
+        return replace(self, equations=self.equations.allowing(columns))
 
     def misfit(self, damage: Array, most_error: float = np.inf) -> float:
         """Return the RMS whitened residual on the full model, allowing it no larger an error than this."""
@@ -119,11 +130,15 @@ class Answer:
 
 @dataclass(frozen=True)
 class Estimator:
-    """A way to solve a Problem. `version` names its weights, if it has any."""
+    """A way to solve a Problem for the components' losses. `version` names its weights, if it has any.
+
+    One that can `explain` weighs all causes by itself, unless it finds them too many. The others rely on the sampler.
+    """
 
     method: str
     solve: Callable[[Problem], Answer]
     version: str | None = None
+    explain: Callable[[Problem], "Explanation | None"] | None = None
 
 
 def reference_for(model: DamageModel, evidence: Evidence) -> Reference:

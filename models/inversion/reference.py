@@ -15,6 +15,7 @@ from models.arrays import Array, Indices
 from models.inversion.fit import as_built_prior, fit, paired_equations, rms
 from models.inversion.forward import Prediction, predict
 from models.inversion.misfit import Equations
+from models.inversion.prior import Rungs, rungs_of
 from models.inversion.wiring import Doubt, check_wiring
 from models.modal import PooledModes
 from models.modal.pairing import UNPAIRED, Pairing
@@ -64,6 +65,10 @@ class Reference:
         return mechanisms_of(self.model, self.basis)
 
     @cached_property
+    def rungs(self) -> Rungs:
+        return rungs_of(self.model)
+
+    @cached_property
     def reduced(self) -> Reduced | None:
         return reduction_of(self.model, self.basis)
 
@@ -77,7 +82,7 @@ class Reference:
 
     def prepare(self) -> None:
         """Do now the work that the first search would."""
-        _ = self.mechanisms, self.reduced
+        _ = self.mechanisms, self.reduced, self.rungs
 
 
 @dataclass(eq=False)

@@ -52,47 +52,49 @@ class Responses:
         mechanisms = self.mechanisms
         changes = np.where(mechanisms.inertial[used, None], -self.equations.eigenvalues, 1)
         changes *= (sizes * mechanisms.signs[used])[:, None]
-        return changes, 1 + changes * mechanisms.flexibilities[used, None]
+        static = 1 + changes * mechanisms.flexibilities[used, None]
+        return changes.astype(np.float32), static.astype(np.float32)
 
     def strengths(self, parameters: Indices, sizes: Array, scales: Array) -> Array:
         """Return about how long each response is, with each row scaled. `sizes` has shape (size, parameter)."""
         used, starts = self.mechanisms.of(parameters)
-        squares = scales.astype(np.float32) ** 2
-        reach = np.zeros_like(self._strains)
-        for mode, span in enumerate(self.equations.spans):
-            reach[:, mode] = self._reach[mode] ** 2 @ squares[span]
-        weights, owners = (reach * self._strains**2)[used], np.repeat(np.arange(len(parameters)), np.diff(starts))
-        strengths = np.empty(sizes.shape)
+        distinct, which = np.unique(used, return_inverse=True)
+        squares, pairs = scales.astype(np.float32) ** 2, zip(self._reach, self.equations.spans, strict=True)
+        reach = np.reshape([each[distinct] ** 2 @ squares[span] for each, span in pairs], (-1, len(distinct))).T
+        weights, dynamic = (reach * self._strains[distinct] ** 2)[which], self._dynamic[used]
+        owners, strengths = np.repeat(np.arange(len(parameters)), np.diff(starts)), np.empty(sizes.shape)
+        least = np.where(self.mechanisms.inertial[used, None], 1 / MOST_AMPLIFICATION, -np.inf).astype(np.float32)
         for strength, each in zip(strengths, sizes, strict=True):
             changes, static = self._changes(used, each[owners])
-            static = np.where(self.mechanisms.inertial[used, None], np.maximum(static, 1 / MOST_AMPLIFICATION), static)
-            acting = changes / np.maximum(static + changes * self._dynamic[used], static / MOST_AMPLIFICATION)
-            strength[:] = np.bincount(owners, np.einsum("rm,rm->r", weights, acting**2), len(parameters))
+            static = np.maximum(static, least)
+            acting = changes / np.maximum(static + changes * dynamic, static / MOST_AMPLIFICATION)
+            strength[:] = np.bincount(owners, np.einsum("rm,rm,rm->r", weights, acting, acting), len(parameters))
         return np.sqrt(strengths)
 
-    def columns(self, parameters: Indices, sizes: Array) -> Array:
-        """Return the response to each parameter at its size, shape (parameter, row)."""
+    def columns(self, parameters: Indices, sizes: Array, coupling: bool = True) -> Array:
+        """Return the response to each parameter at its size, shape (parameter, row).
+
+        With `coupling`, a parameter's mechanisms act on each other through the modes, where that matters.
+        """
         used, starts = self.mechanisms.of(parameters)
         ranks = np.diff(starts)
         changes, static = self._changes(used, np.repeat(sizes, ranks))
-        dynamic = changes * self._dynamic[used]
-        stresses = changes * self._strains[used] / (static + dynamic)
-        # Where the modes' own response matters, a parameter's mechanisms act on each other through them.
+        dynamic, loads = changes * self._dynamic[used], changes * self._strains[used]
+        stresses = loads / (static + dynamic if coupling else np.maximum(static + dynamic, static / MOST_AMPLIFICATION))
         owners = np.repeat(np.arange(len(ranks)), ranks)
-        coupled = np.unique(owners[np.any(abs(dynamic) > COUPLED * abs(static), axis=1)])
+        coupled = np.unique(owners[np.any(abs(dynamic) > COUPLED * abs(static), axis=1) & coupling])
         for rank in np.unique(ranks[coupled]):
             alike = coupled[ranks[coupled] == rank]
             own = starts[alike, None] + np.arange(rank)
             _, first, which = np.unique(parameters[alike], return_index=True, return_inverse=True)
             strains = self.mechanisms.strains[used[own[first]]]
-            for mode, gain in enumerate(self._gains):
-                between = (strains.reshape(-1, len(gain)) @ gain).reshape(strains.shape) @ strains.transpose(0, 2, 1)
-                system = changes[own, mode, None] * between[which] + static[own, mode, None] * np.eye(rank)
-                loads = changes[own, mode] * self._strains[used[own], mode]
-                stresses[own, mode] = np.linalg.solve(system, loads[:, :, None])[:, :, 0]
+            through = (strains.reshape(-1, strains.shape[2]) @ self._gains).reshape(-1, *strains.shape)
+            systems = (through @ strains.mT)[:, which] * changes.T[:, own, None]
+            systems[..., np.arange(rank), np.arange(rank)] += static.T[:, own]
+            stresses.T[:, own] = np.linalg.solve(systems, loads.T[:, own, None])[..., 0]
         columns = np.empty((len(parameters), len(self.equations.data)), np.float32)
-        for span, reach, each in zip(
-            self.equations.spans, self._reach, stresses.T.astype(np.float32, "C"), strict=True
-        ):
-            columns[:, span] = sparse.csr_array((each, used, starts), (len(parameters), len(reach))) @ reach
+        gather = sparse.csr_array((np.empty(len(used), np.float32), used, starts), (len(ranks), len(self._strains)))
+        for span, reach, each in zip(self.equations.spans, self._reach, stresses.T, strict=True):
+            gather.data[:] = each
+            columns[:, span] = gather @ reach
         return columns

@@ -7,6 +7,7 @@ or none, and then draws among all the rungs and none, so that it can drop a caus
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import lapack
@@ -19,7 +20,33 @@ ADDING = 0.3
 # The powers of the likelihood in the chains. A state of more causes than this has no rival that differs in all of them.
 HEATS, MOST_TEMPERED = (1.0, 0.6, 0.35, 0.18), 10
 
+# Past this many causes, there are too many states to visit.
+MOST_SAMPLED = 20
+
 State = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Every rung in each slot of a state, and in a last, empty slot. Arrays have shape (slot, rung) unless said.
+
+    Attributes:
+        scores: The log posterior against leaving the slot empty, and `held` that of what it holds, shape (slot,).
+        factors: The part of a score that the data give.
+        means, precisions: Of the rung's amplitude.
+        counts: Of the causes in the other slots, shape (slot, family).
+    """
+
+    scores: Array
+    held: Array
+    factors: Array
+    means: Array
+    precisions: Array
+    counts: Indices
+
+    @property
+    def gains(self) -> Array:
+        return self.scores - self.held[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +74,10 @@ class Choice:
             self.data,
         )
 
+    def joined(self, more: "Choice") -> "Choice":
+        columns, bounds = np.vstack([self.columns, more.columns]), np.hstack([self.bounds, more.bounds])
+        return Choice(self.rungs.joined(more.rungs), columns, np.append(self.means, more.means), bounds, self.data)
+
     @cached_property
     def _strengths(self) -> Array:
         return np.einsum("ar,ar->a", self.columns, self.columns).astype(float)
@@ -56,6 +87,19 @@ class Choice:
         own = self.columns[list(state)].astype(float)
         covariance = np.linalg.inv(np.eye(len(own)) + own @ own.T)
         return covariance @ (own @ self.data + self.means[list(state)]), covariance
+
+    def drawn(self, states: list[State], rng: np.random.Generator) -> tuple[Indices, Array]:
+        """Return the rungs of these states, end to end, and a draw of each one's amplitude."""
+        chosen, lengths = np.fromiter(chain.from_iterable(states), int), np.array(list(map(len, states)))
+        used, places = np.unique(chosen, return_inverse=True)
+        own, amplitudes = self.columns[used].astype(float), rng.standard_normal(len(chosen))
+        gram, pulls = own @ own.T + np.eye(len(own)), own @ self.data + self.means[used]
+        for length in np.setdiff1d(lengths, 0):
+            entries = np.flatnonzero(np.repeat(lengths == length, lengths)).reshape(-1, length)
+            precisions = gram[places[entries, None], places[entries[:, None]]]
+            noisy = pulls[places[entries], None] + np.linalg.cholesky(precisions) @ amplitudes[entries, None]
+            amplitudes[entries] = np.linalg.solve(precisions, noisy)[..., 0]
+        return chosen, amplitudes
 
     def log_posterior(self, state: State) -> float:
         present, families = list(state), self.rungs.families[list(state)]
@@ -78,12 +122,25 @@ class Choice:
             state = tuple(np.delete(state, support.argmin()).tolist())
         return state
 
-    def neighbours(self, state: State) -> tuple[Array, Array, Array]:
-        """Weigh every rung in place of each of a state's, and last beside them all.
+    def climbed(self, state: State) -> State:
+        """Swap or drop a rung while that makes the state likelier, and add one when it does not."""
+        passed = set()
+        while state not in passed and len(state) <= MOST_SAMPLED:
+            passed.add(state)
+            around = self.neighbours(state)
+            best, gains = around.scores.max(axis=1), np.maximum(around.scores.max(axis=1), 0) - around.held
+            slot = int(gains[:-1].argmax()) if gains[:-1].any() else len(state)
+            new = (int(around.scores[slot].argmax()),) if best[slot] > 0 else ()
+            state = tuple(sorted(state[:slot] + new + state[slot + 1 :]))
+        return state
 
-        Returns the log posterior against the state's, and the mean and precision of the rung's amplitude. Each has
-        shape (len(state) + 1, rung).
-        """
+    def shortlist(self, state: State, count: int) -> Indices:
+        """Return a state's rungs and those that are likeliest beside them or in place of one, in order."""
+        scores = self.neighbours(state).gains.max(axis=0)
+        scores[list(state)] = np.inf
+        return np.sort(np.argsort(-scores)[:count])
+
+    def neighbours(self, state: State) -> Neighbours:
         present, rungs = list(state), self.rungs
         means, covariance = self.amplitudes(state)
         own = self.columns[present]
@@ -96,11 +153,12 @@ class Choice:
 
         counts = np.bincount(rungs.families[present], minlength=len(Family))
         counts = counts - np.eye(len(Family) + 1, len(Family), dtype=int)[[*rungs.families[present], -1]]
-        scores = self.log_factors(precisions, pulls) + rungs.log_odds(counts)[:, rungs.families] + rungs.log_shares
-        scores[:-1] -= scores[np.arange(len(present)), present, None]
+        factors = self.log_factors(precisions, pulls)
+        scores = factors + rungs.log_odds(counts)[:, rungs.families] + rungs.log_shares
         same = rungs.sites == rungs.sites[present, None]
         scores[same.any(axis=0) & ~np.vstack([same, np.zeros(len(rungs), bool)])] = -np.inf
-        return scores, pulls / precisions, precisions
+        held = np.append(scores[np.arange(len(present)), present], 0)
+        return Neighbours(scores, held, factors, pulls / precisions, precisions, counts)
 
     def log_factors(self, precisions: Array, pulls: Array) -> Array:
         """The log Bayes factor of each rung, whose amplitude has this posterior precision, and that times its mean.

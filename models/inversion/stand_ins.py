@@ -12,9 +12,9 @@ from scipy.special import softmax
 
 from models.arrays import Array, Indices
 from models.inversion.misfit import Whitener
+from models.inversion.posterior import Posterior
 from models.inversion.prior import THRESHOLD, Family
 from models.inversion.sampling import MOST_TEMPERED
-from models.inversion.search import Posterior
 
 NEIGHBOURS, MOST_TOGETHER = 12, 3
 # The odds that a given neighbour of a damaged component is damaged too.

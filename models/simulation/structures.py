@@ -30,6 +30,7 @@ class Sketch:
     supports: dict[Point, tuple[float, ...]] = field(default_factory=dict)
     members: list[tuple[float, ...]] = field(default_factory=list)
     springs: list[tuple[float, ...]] = field(default_factory=list)
+    shells: list[tuple[float, ...]] = field(default_factory=list)
     components: int = 0
 
     def node(self, point: Point) -> int:
@@ -40,7 +41,13 @@ class Sketch:
         return self.components - 1 if watched else NO_COMPONENT
 
     def beam(
-        self, points: list[Point], size: tuple[float, float], solid: float = 1, joint: float = inf, watched: bool = True
+        self,
+        points: list[Point],
+        size: tuple[float, float],
+        solid: float = 1,
+        joint: float = inf,
+        watched: bool = True,
+        stress_pa: float = 0,
     ) -> None:
         """Add one component through these points: a width by depth section, of which the share `solid` is material."""
         owner, (width, depth) = self.owner(watched), size
@@ -49,11 +56,18 @@ class Sketch:
             young, rigidity, density = self.material * self.rng.lognormal(0, self.scatter, 3)
             bending = young * area * width**2 / 12, young * area * depth**2 / 12
             joints = joint if place == 0 else inf, joint if place == len(points) - 2 else inf
-            section = young * area, rigidity * torsion, *bending, density * area, density * torsion
+            section = young * area, rigidity * torsion, *bending, density * area, density * torsion, stress_pa * area
             self.members.append((self.node(first), self.node(second), owner, *joints, *section))
 
     def spring(self, first: Point, second: Point, stiffness: tuple[float, ...]) -> None:
         self.springs.append((self.node(first), self.node(second), self.owner(), *stiffness))
+
+    def slab(self, xs: list[float], ys: list[float], thickness: float) -> None:
+        """Add one component of level shells between these lines."""
+        owner = self.owner()
+        for (first, second), (near, far) in product(pairwise(xs), pairwise(ys)):
+            corners = (first, near), (second, near), (second, far), (first, far)
+            self.shells.append((*(self.node((x, y, 0.0)) for x, y in corners), owner, thickness))
 
     def finish(self, places: list[Point], axes: tuple[int, ...], count: int) -> Parts:
         """Put sensors at `count` of these places, along each of these axes."""
@@ -68,7 +82,8 @@ class Sketch:
                 supports=np.array([self.supports.get(point, FREE) for point in self.nodes], dtype=float),
                 support_owners=np.full(len(self.nodes), NO_COMPONENT),
             ),
-            members=_members(np.array(self.members).reshape(-1, 11)),
+            members=_members(np.array(self.members).reshape(-1, 12)),
+            shells=_shells(np.array(self.shells).reshape(-1, 6), self.material),
             springs=Springs(
                 _numbered("spring", len(springs)), springs[:, :2].astype(int), springs[:, 3:], springs[:, 2].astype(int)
             ),
@@ -103,6 +118,29 @@ def _members(table: Array) -> Members:
         joints=joints,
         owners=table[:, 2].astype(int),
         joint_owners=np.full((count, 2), NO_COMPONENT),
+        tensions=table[:, 11] if table[:, 11].any() else None,
+    )
+
+
+def _shells(table: Array, material: tuple[float, float, float]) -> Shells:
+    (young, rigidity, density), thickness, count = material, table[:, 5], len(table)
+    poisson = young / (2 * rigidity) - 1 + np.zeros(count)
+    return Shells(
+        names=_numbered("shell", count),
+        corners=table[:, :4].astype(int),
+        x_axes=np.full((count, 3), np.nan),
+        offsets=np.zeros(count),
+        poisson=poisson,
+        membrane=young * thickness / (1 - poisson**2),
+        bending=young * thickness**3 / (12 * (1 - poisson**2)),
+        shear=5 / 6 * rigidity * thickness,
+        thin=np.zeros(count, dtype=bool),
+        modifiers=np.ones((count, 8)),
+        area_mass=density * thickness,
+        rotary_inertia=density * thickness**3 / 12,
+        lumped=np.zeros(count, dtype=bool),
+        materials=np.zeros(count, dtype=int),
+        owners=table[:, 4].astype(int),
     )
 
 
@@ -218,6 +256,43 @@ def arch(rng: np.random.Generator) -> Parts:
     return sketch.finish(list(sketch.masses), (Y, Z), int(rng.integers(6, 13)))
 
 
+def deck(rng: np.random.Generator) -> Parts:
+    """A slab of shells on girders, over one to three spans, with sliding bearings."""
+    sketch = Sketch(rng, CONCRETE)
+    segments, spans = 2 * int(rng.integers(3, 6)), rng.uniform(15, 32, rng.integers(1, 4))
+    xs = np.append(0, np.cumsum(np.repeat(spans / segments, segments))).tolist()
+    ys = (rng.uniform(2, 3.5) * np.arange(rng.integers(2, 5))).tolist()
+    size, thickness, bearing = (0.5, rng.uniform(1.2, 2)), rng.uniform(0.2, 0.3), 10 ** rng.uniform(9, 10)
+    for first in range(0, len(xs) - 1, 2):
+        sketch.slab(xs[first : first + 3], ys, thickness)
+        for y in ys:
+            sketch.beam([(x, y, 0.0) for x in xs[first : first + 3]], size)
+    for x, y in product(xs[::segments], ys):
+        sketch.supports[x, y, 0.0] = (0 if x else inf, inf, bearing, 0, 0, 0)
+    places = [point for point in sketch.nodes if point not in sketch.supports and point[Y] in (ys[0], ys[-1])]
+    return sketch.finish(places, (Z,), int(rng.integers(6, 17)))
+
+
+def stayed(rng: np.random.Generator) -> Parts:
+    """A footbridge hung from a mast. Some stays have sensors, and all have modes among the deck's."""
+    sketch = Sketch(rng, STEEL, scatter=0.02)
+    span, width, panels = rng.uniform(30, 60), rng.uniform(2.5, 4), int(rng.integers(6, 11))
+    edges = [[(span * step / panels, y, 0.0) for step in range(panels + 1)] for y in (0.0, width)]
+    mast, places = [(-2.0, width / 2, span * share) for share in (0.0, 0.2, 0.4)], []
+    sketch.beam(mast, (1.5, 2.0), solid=0.08)
+    for edge in edges:
+        for ends in pairwise(edge):
+            sketch.beam(list(ends), (0.3, 0.6), solid=0.1)
+        for anchor in edge[2 : -1 : int(rng.integers(2, 4))]:
+            stay = list(map(tuple, np.linspace(anchor, mast[-1], 5).tolist()))
+            sketch.beam([*stay[:-1], mast[-1]], (0.04, 0.04), stress_pa=rng.uniform(1.5e8, 5e8))
+            places.append(stay[1])
+        sketch.supports |= {edge[0]: PINNED, edge[-1]: ROLLER, mast[0]: RIGID}
+        sketch.masses |= dict.fromkeys(edge[1:-1], rng.uniform(1e3, 3e3))
+    _brace(sketch, edges, watched=False)
+    return sketch.finish([*sketch.masses, *places], (Y, Z), int(rng.integers(8, 15)))
+
+
 def _brace(sketch: Sketch, chords: list[list[Point]], watched: bool) -> None:
     left, right = chords
     for ends in zip(left, right, strict=True):
@@ -251,7 +326,7 @@ def _shells_as_built(shells: Shells, scatter: float, rng: np.random.Generator) -
 
 
 KINDS: dict[str, Callable[[np.random.Generator], Parts]] = {
-    kind.__name__: kind for kind in (stack, stick, girder, building, hall, truss, arch)
+    kind.__name__: kind for kind in (stack, stick, girder, building, hall, truss, arch, deck, stayed)
 }
 # Never trained on, so that it measures how the general weights carry over to a new kind.
 LEFT_OUT = "arch"

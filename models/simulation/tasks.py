@@ -1,6 +1,6 @@
 """Damage tasks with a planted truth: the one generator behind every benchmark of an estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,22 @@ def observe(frame: Frame, modes: Modes, noise: float, rng: np.random.Generator |
         for frequency, shape in zip(frequencies.tolist(), shapes, strict=True)
     )
     return Observation(frame.parts.sensors.names, tuple(measured))
+
+
+def thin(observation: Observation, rng: np.random.Generator) -> Observation:
+    """Lose modes, channels or every shape, as real identification does, and vary the noise from mode to mode."""
+    modes = [mode for mode in observation.modes if rng.random() > 0.15] or observation.modes[:1]
+    lost = rng.random(len(observation.channels)) < rng.choice([0, 0.2])
+    shapeless, ratio = rng.random() < 0.25, rng.lognormal(0, 0.6)
+    varied = (
+        replace(
+            mode,
+            shape=None if shapeless or mode.shape is None else np.where(lost, np.nan, mode.shape),
+            shape_std=(mode.shape_std or 0) * ratio * rng.lognormal(0, 0.3),
+        )
+        for mode in modes[: rng.integers(3, MODE_COUNT + 1)]
+    )
+    return replace(observation, modes=tuple(varied))
 
 
 def draw_task(frame: Frame, state: str, noise: str, rng: np.random.Generator) -> Task:

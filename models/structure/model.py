@@ -11,6 +11,7 @@ the rows of members' slopes to K, which in compression weigh -1.
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -132,6 +133,17 @@ class Model:
     @cached_property
     def components(self) -> int:
         return int(np.count_nonzero(self.parameters.causes == Cause.COMPONENT))
+
+    @cached_property
+    def incidence(self) -> sparse.csr_array:
+        """Which nodes each subject has, shape (subject, node). A surface has none, since it would touch everything."""
+        nodes = [() if subject.part == "surface" else subject.nodes for subject in self.subjects]
+        starts, flat = np.cumsum([0, *map(len, nodes)]), np.fromiter(chain.from_iterable(nodes), int)
+        return sparse.csr_array((np.ones(len(flat), np.float32), flat, starts), (len(nodes), len(self.positions)))
+
+    def touching(self, subjects: Array) -> Mask:
+        """Return which subjects share a node with those marked. Both have shape (subject, ...)."""
+        return self.incidence @ (self.incidence.T @ subjects) > 0
 
     @cached_property
     def mass(self) -> sparse.csr_array:

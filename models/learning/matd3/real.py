@@ -12,11 +12,11 @@ from models.inversion.problem import Problem, pose
 from models.inversion.reference import DamageModel
 from models.learning.matd3.policy import Policy
 from models.learning.matd3.problems import LinearProblem
-from models.learning.matd3.virtual import Task, View, plant, pose_task, thin
+from models.learning.matd3.virtual import Task, View, plant, pose_task
 from models.learning.scores import converges
 from models.modal import Evidence, Observation, as_pooled
 from models.simulation.structures import as_built
-from models.simulation.tasks import MODE_COUNT, observe
+from models.simulation.tasks import MODE_COUNT, observe, thin
 from models.structure.frame import Frame, assemble
 from models.structure.solver import solve
 

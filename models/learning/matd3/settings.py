@@ -25,14 +25,13 @@ class Settings:
         critics_from: The share of the run after which the critics learn.
         least_teacher_share, least_teacher_weight: P_min of Eq. 5, and the floor of ϑ in Eq. 3.
         misfit_reward, error_reward: Weights of the fall in log residual and, on virtual tasks, in damage error.
-        pace_windows, pace_updates: With each play once the critics learn, the pacer walks this many windows and is
-            updated this often. With no windows it stays as it was.
+        changes, belief_updates: In a round, the seeker meets this many tasks and is updated this often.
         scatter_share: The share of sound components that a task scattered around a real one disturbs.
     """
 
     seed: int = 0
     rounds: int = 40
-    plays: int = 32
+    plays: int = 16
     episodes: int = 20
     updates: int = 7
     batch_size: int = 24
@@ -57,8 +56,9 @@ class Settings:
     least_teacher_weight: float = 0.7
     misfit_reward: float = 3.0
     error_reward: float = 1.0
-    pace_windows: int = 6
-    pace_updates: int = 7
+    changes: int = 1000
+    belief_updates: int = 400
+    belief_rate: float = 2e-3
     scatter_share: float = 0.02
     real_from: float = REAL_FROM
     td3_from: float = TD3_FROM
@@ -88,8 +88,10 @@ class Settings:
         return max(progress - self.td3_from, 0) / (1 - self.td3_from) if self.td3 else 0
 
 
-# From trained weights, for one structure. Its windows are nearly all of one state, which is too narrow for a pacer.
-FINE_TUNING = Settings(rounds=10, plays=24, actor_rate=6e-4, final_rate=0.05, real_from=0, pace_windows=0)
+# From trained weights, for one structure.
+FINE_TUNING = Settings(
+    rounds=10, plays=24, actor_rate=6e-4, final_rate=0.05, real_from=0, changes=240, belief_updates=40, belief_rate=5e-4
+)
 
 # Section 3.3.
 PAPER = Settings(
@@ -113,6 +115,5 @@ PAPER = Settings(
     least_teacher_weight=0.1,
     misfit_reward=1,
     error_reward=0,
-    pace_windows=0,
     scatter_share=1,
 )

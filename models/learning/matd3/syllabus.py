@@ -1,6 +1,7 @@
 """What a run learns from: many random structures, or one structure and its measured windows."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +11,13 @@ from models.inversion.reference import DamageModel
 from models.learning.matd3.problems import divide
 from models.learning.matd3.real import Window, simulate_history
 from models.learning.matd3.virtual import Task, View, draw_task, draw_view
+from models.learning.seeker.sites import Site
 from models.modal import Evidence
 from models.simulation.structures import KINDS
 from models.structure.frame import assemble
 
 # How many structures of each kind the general weights meet. The large ones are where the data say least.
-GENERAL = {"stack": 16, "stick": 10, "girder": 10, "building": 18, "hall": 70, "truss": 20}
+GENERAL = {"stack": 16, "stick": 10, "girder": 10, "building": 18, "hall": 70, "truss": 20, "deck": 8, "stayed": 8}
 HISTORY = 4
 
 
@@ -47,6 +49,14 @@ class Syllabus:
 
     def virtual_task(self, rng: np.random.Generator) -> Task:
         return draw_task(self.views[int(rng.integers(len(self.views)))], rng)
+
+    def site(self, rng: np.random.Generator) -> Site:
+        """The general weights never meet one twice. A copy of a model has a baseline of its own."""
+        seed = int(rng.integers(2**32))
+        if len(self.models) > 1:
+            return Site(DamageModel(assemble(KINDS[rng.choice(list(GENERAL))](rng))), seed)
+        like = self.measured[int(rng.integers(len(self.measured)))].problem if self.measured else None
+        return Site(copy(self.models[0]), seed, like)
 
     def simulated(self, length: int, rng: np.random.Generator) -> Sequence[Window]:
         return simulate_history(self.models[int(rng.integers(len(self.models)))], length, rng)

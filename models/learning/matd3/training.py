@@ -1,7 +1,7 @@
 """The one training loop, for either actor, from nothing or from trained weights.
 
-Each round seeds its own generator and fills its own replay pool; only the pacer's few strides are kept. A checkpoint is
-therefore small, and a run that is resumed gives the same weights, bit for bit, as one that never stopped.
+Each round seeds its own generator and fills its own replay pool; only the seeker's tasks are kept, in the checkpoint.
+So a run that is resumed gives the same weights, bit for bit, as one that never stopped.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,6 @@ from models.learning import checkpoints
 from models.learning.matd3.environment import play
 from models.learning.matd3.evaluation import Examination, Indicators
 from models.learning.matd3.learner import Learner
-from models.learning.matd3.pace_learner import PaceLearner
 from models.learning.matd3.paper import PaperActor
 from models.learning.matd3.policy import METHOD, Actor, Policy
 from models.learning.matd3.real import real_tasks
@@ -26,7 +25,8 @@ from models.learning.matd3.syllabus import Syllabus
 from models.learning.matd3.theory import TheoryActor
 from models.learning.matd3.trainable import Trainable
 from models.learning.matd3.virtual import Task
-from models.learning.matd3.walks import Strides
+from models.learning.seeker.learner import SeekerLearner
+from models.learning.seeker.seeker import Seeker
 from models.learning.trainers import Request
 from models.learning.weights import Weights
 
@@ -61,7 +61,8 @@ def begin(request: Request) -> "Training":
 
 
 def untrained(actor: Actor, seed: int) -> Policy:
-    return Policy(actor, actor.initial(np.random.default_rng([seed, *b"actor"])))
+    rng = np.random.default_rng([seed, *b"actor"])
+    return Policy(actor, actor.initial(rng), Seeker.untrained(rng) if isinstance(actor, TheoryActor) else None)
 
 
 class Training:
@@ -70,9 +71,9 @@ class Training:
     def __init__(self, start: Policy, syllabus: Syllabus, settings: Settings) -> None:
         self.syllabus, self.settings, self.rounds = syllabus, settings, settings.rounds
         self.learner = Learner(start, settings, np.random.default_rng([settings.seed, *b"critics"]))
-        self.pace_learner = None
-        if settings.td3 and settings.pace_windows:
-            self.pace_learner = PaceLearner(start.pacer, settings, np.random.default_rng([settings.seed, *b"pacer"]))
+        self.seeking = start.seeker and SeekerLearner(
+            start.seeker, settings, np.random.default_rng([settings.seed, *b"seeker"])
+        )
         self.examination = Examination.of(syllabus, settings.seed)
         self.pretrained = start
         self.curves: list[dict[str, Any]] = []
@@ -80,8 +81,7 @@ class Training:
         self._identity = settings, start.weights().version, views
 
     def policy(self) -> Policy:
-        pacer = self.pace_learner.student.parameters() if self.pace_learner else self.pretrained.pacer
-        return replace(self.pretrained, parameters=self.learner.student.parameters(), pacer=pacer)
+        return Policy(self.pretrained.actor, self.learner.student.parameters(), self.seeking and self.seeking.seeker())
 
     def weights(self) -> Weights:
         return self.policy().weights(self.syllabus.models[0].frame)
@@ -104,8 +104,8 @@ class Training:
             for episode in play(policy, tasks, settings, settings.noise(progress), rng):
                 replay.add(episode)
             updates += [self.learner.update(replay, progress, rng) for _ in range(settings.updates)]
-            if self.pace_learner:
-                updates += self.pace_learner.practise(policy, self.syllabus, progress, rng)
+        if self.seeking:
+            updates += self.seeking.practise(self.syllabus, moments, rng)
         row = {"round": done + 1, "teacher_share": settings.teacher_share(progress)}
         self.curves.append(row | _means(updates) | self._evaluate())
         return self.curves[-1]
@@ -117,23 +117,21 @@ class Training:
         backtracked = self.settings.backtracking and indicators.fell_from(earlier)
         if backtracked:
             self.learner.student.backtrack(self.pretrained.parameters)
-            if self.pace_learner:
-                self.pace_learner.student.backtrack(self.pretrained.pacer)
         else:
             self.pretrained = policy
         return asdict(indicators) | {"backtracked": backtracked}
 
     def _trainables(self) -> dict[str, Trainable]:
         parts = {"student": self.learner.student, "judges": self.learner.judges}
-        if self.pace_learner:
-            parts |= {"pacer": self.pace_learner.student, "pace-judges": self.pace_learner.judges}
+        if seeking := self.seeking:
+            parts |= {"belief": seeking.belief, "steering": seeking.steering, "steering-judges": seeking.judges}
         return parts
 
     def checkpoint(self) -> bytes:
         parts: dict[str, Mapping[str, Array]] = {part: each.arrays() for part, each in self._trainables().items()}
         parts["pretrained"] = self.pretrained.weights().arrays
-        if self.pace_learner:
-            parts["strides"] = self.pace_learner.pool.arrays()
+        if self.seeking:
+            parts |= {"lessons": self.seeking.lessons, "strides": self.seeking.strides}
         arrays = {f"{part}/{name}": values for part, table in parts.items() for name, values in table.items()}
         return checkpoints.pack(self._identity, self.curves, arrays)
 
@@ -142,8 +140,8 @@ class Training:
         for part, each in self._trainables().items():
             each.restore(_part(arrays, part))
         self.pretrained = Policy.of(replace(self.pretrained.weights(), arrays=_part(arrays, "pretrained")))
-        if self.pace_learner:
-            self.pace_learner.pool = Strides.of(_part(arrays, "strides"))
+        if self.seeking:
+            self.seeking.lessons, self.seeking.strides = _part(arrays, "lessons"), _part(arrays, "strides")
 
 
 def _means(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -3,7 +3,7 @@
 Sensitivities are costly and damage is free, so each view of a structure serves many tasks.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from models.inversion.problem import Linearisation, pose
 from models.inversion.propagation import Likelihood
 from models.inversion.reference import DamageModel
 from models.learning.matd3.problems import FAINT, LinearProblem
-from models.modal import Evidence, Observation, as_pooled
-from models.simulation.tasks import GRADE_MEANS, GRADE_SHARES, GRADE_STDS, MODE_COUNT, observe
+from models.modal import Evidence, as_pooled
+from models.simulation.tasks import GRADE_MEANS, GRADE_SHARES, GRADE_STDS, MODE_COUNT, observe, thin
 from models.structure.solver import solve
 
 # How often each state is drawn, and the range of its share of damaged components.
@@ -72,22 +72,6 @@ class Task:
     target: Array
     power: float
     planted: bool = True
-
-
-def thin(observation: Observation, rng: np.random.Generator) -> Observation:
-    """Lose modes, channels or every shape, as real identification does, and vary the noise from mode to mode."""
-    modes = [mode for mode in observation.modes if rng.random() > 0.15] or observation.modes[:1]
-    lost = rng.random(len(observation.channels)) < rng.choice([0, 0.2])
-    shapeless, ratio = rng.random() < 0.25, rng.lognormal(0, 0.6)
-    varied = (
-        replace(
-            mode,
-            shape=None if shapeless or mode.shape is None else np.where(lost, np.nan, mode.shape),
-            shape_std=(mode.shape_std or 0) * ratio * rng.lognormal(0, 0.3),
-        )
-        for mode in modes[: rng.integers(3, MODE_COUNT + 1)]
-    )
-    return replace(observation, modes=tuple(varied))
 
 
 def draw_view(model: DamageModel, regions: Indices, whole: bool, rng: np.random.Generator) -> View:
