@@ -1,88 +1,117 @@
-"""Train the policy with parts of TA2-MATD3 left out, each for the same CPU time, and score all on the same hall tasks.
+"""Train the policy with parts of TA2-MATD3 left out, from three seeds, and score all on the same simulated tasks.
 
-python -m benchmarks.ablation --minutes 8 --tasks 100
+python -m benchmarks.ablation
 
-Every arm starts from the same seed and runs its whole schedule within the budget, so a cheaper arm makes more updates.
-The paper's actor trains on the hall itself, as it must; the others train on random structures.
+A search cost counts missed causes, and wrong calls, errors of size, failures to fit and looks at their prices in
+models/learning/seeker/episodes.py. Its tasks are of the kinds trained on and of the one left out.
 """
 
 import argparse
 import time
-from dataclasses import replace
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_row
-from benchmarks.policy import draw, draw_on_hall, figures, models_of
+from benchmarks.dense import draw_on_hall, figures, models_of
 from models.inversion.bayes import BAYES
+from models.inversion.reference import DamageModel
 from models.learning.matd3.paper import PaperActor
+from models.learning.matd3.policy import Policy
 from models.learning.matd3.settings import PAPER, Settings
-from models.learning.matd3.syllabus import Syllabus
+from models.learning.matd3.syllabus import TASKS_A_SITE, Syllabus
 from models.learning.matd3.theory import TheoryActor
 from models.learning.matd3.training import Training, untrained
+from models.learning.seeker import steering
+from models.learning.seeker.episodes import costs
+from models.learning.seeker.seeker import Seeker
+from models.learning.seeker.sites import Site
+from models.learning.weights import Weights, shipped_path
+from models.simulation.structures import KINDS
+from models.structure.frame import assemble
 
-# Rounds are half as long as in a full run, so that a short run is still evaluated, and can backtrack, several times.
-FULL = Settings(plays=16)
+SHORT = Settings(rounds=8, plays=8, changes=500, belief_updates=200)
 ARMS = {
-    "with TD3 (everything)": FULL,
-    "teacher only": replace(FULL, td3=False),
-    "without the teacher": replace(FULL, teacher="none"),
-    "uniform replay": replace(FULL, adaptive_replay=False),
-    "without backtracking": replace(FULL, backtracking=False),
-    "the paper's actor": replace(PAPER, plays=8),
+    "with TD3": SHORT,
+    "teacher only": replace(SHORT, td3=False),
+    "without the teacher": replace(SHORT, teacher="none"),
+    "uniform replay": replace(SHORT, adaptive_replay=False),
+    "without backtracking": replace(SHORT, backtracking=False),
+    "the paper's actor": replace(PAPER, rounds=8),
 }
-HALL_CASES = ("dense-week", "sparse-week")
-HARD_CASE = "truss, losses of 0-6% everywhere"
+PATIENCES = (1, 3, 6, 10)
 
 
-def train(training, budget_s):
-    """Move through the schedule by CPU time, guessing that each round takes as long as the last."""
-    began, spent, last_s = time.process_time(), 0.0, budget_s / 20
-    while spent + last_s / 2 < budget_s:
-        training.advance((spent / budget_s, (spent + last_s) / budget_s))
-        last_s, spent = time.process_time() - began - spent, time.process_time() - began
-    return spent
+@dataclass(frozen=True, eq=False)
+class ByRule(Seeker):
+    patience: int = steering.PATIENCE
+
+    def steer(self, walk):
+        return steering.by_rule(walk, patience=self.patience)
 
 
-def scores(estimator, cases):
-    results = {case: figures(estimator, tasks) for case, tasks in cases.items()}
-    hall = [results[case] for case in HALL_CASES]
-    hard = results[HARD_CASE]["converged"] if HARD_CASE in results else "-"
-    return (
-        *(each["R²"] for each in hall),
-        *(np.mean([each[name] for each in hall]) for name in ("converged", "steps")),
-        hard,
-    )
+def trained(arm, seed, cache):
+    """The paper's actor trains on the hall itself, as it must, and the others on random structures."""
+    if not (path := cache / f"{arm}-{seed}.safetensors").exists():
+        [hall], paper, began = models_of("timber-hall"), ARMS[arm].teacher == "newton", time.process_time()
+        actor, syllabus = (
+            (PaperActor(len(hall.components)), Syllabus.of(hall, 3, seed))
+            if paper
+            else (TheoryActor(), Syllabus.general(3, seed))
+        )
+        training = Training(untrained(actor, seed), syllabus, replace(ARMS[arm], seed=seed))
+        while len(training.curves) < training.rounds:
+            training.advance()
+        training.weights().write(path, {"cpu_s": time.process_time() - began})
+    return Policy.of(Weights.read(path))
+
+
+def changes(count, rng):
+    for _ in range(count // TASKS_A_SITE):
+        site = Site(DamageModel(assemble(KINDS[rng.choice(list(KINDS))](rng))), int(rng.integers(2**32)))
+        yield from (site.task(rng) for _ in range(TASKS_A_SITE))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=8, help="CPU time for each arm")
-    parser.add_argument("--tasks", type=int, default=100, help="for each case")
-    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cache", type=Path, required=True, help="a folder that keeps each arm's weights")
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=["with TD3", "teacher only"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--tasks", type=int, default=2000, help="for the search; the hall gets a fortieth as many")
     options = parser.parse_args()
-    [hall] = models_of("timber-hall")
-    on_hall = {case: draw_on_hall(case, options.tasks) for case in HALL_CASES}
-    cases = on_hall | {HARD_CASE: draw(HARD_CASE, options.tasks)}
-    general = Syllabus.general(3, options.seed)
-    columns = "R², dense week", "R², sparse week", "converged, hall", "steps", "converged, diffuse truss"
-    print_row("arm", "CPU s", "updates", "backtracks", "EDV", "RMEV", *columns, header=True)
-    for arm in options.arms:
-        settings, paper = replace(ARMS[arm], seed=options.seed), ARMS[arm].teacher == "newton"
-        actor = PaperActor(len(hall.components)) if paper else TheoryActor()
-        syllabus = Syllabus.of(hall, 3, options.seed) if paper else general
-        training = Training(untrained(actor, options.seed), syllabus, settings)
-        spent, curves = train(training, 60 * options.minutes), training.curves
-        effort = (
-            round(spent),
-            len(curves) * settings.plays * settings.updates,
-            sum(row["backtracked"] for row in curves),
+    options.cache.mkdir(exist_ok=True)
+    policies = {arm: [trained(arm, seed, options.cache) for seed in options.seeds] for arm in options.arms}
+    policies["shipped"] = [shipped := Policy.of(Weights.read(shipped_path("policy")))]
+
+    seekers = [(arm, each.seeker) for arm, own in policies.items() for each in own if each.seeker]
+    theory = {name: 0 * values for name, values in shipped.seeker.belief.items()}
+    seekers += [
+        (f"shipped belief, rule of {each} looks", ByRule(shipped.seeker.belief, {}, each)) for each in PATIENCES
+    ]
+    seekers.append(("no networks", ByRule(theory, {})))
+    spent, by_arm = (
+        costs([each for _, each in seekers], changes(options.tasks, np.random.default_rng(2**31))),
+        defaultdict(list),
+    )
+    for (arm, _), row in zip(seekers, spent, strict=True):
+        by_arm[arm].append(row)
+    print_row("arm", "search cost, by seed", "over shipped", "standard error", header=True)
+    for arm, rows in by_arm.items():
+        excess = np.mean(rows, axis=0) - by_arm["shipped"][0]
+        print_row(
+            arm, ", ".join(f"{row.mean():.3f}" for row in rows), excess.mean(), excess.std() / np.sqrt(len(excess))
         )
-        results = scores(training.policy(), on_hall if paper else cases)
-        print_row(arm, *effort, curves[-1]["edv"], curves[-1]["rmev"], *results)
-    print_row("bayes", *"-" * 5, *scores(BAYES, cases))
+
+    dense = draw_on_hall("dense-week", options.tasks // 40)
+    print_row("arm", "R² on the dense hall, by seed", "converged", header=True)
+    for arm, own in (policies | {"bayes": [BAYES]}).items():
+        results = [figures(each, dense) for each in own]
+        print_row(
+            arm, ", ".join(f"{each['R²']:.3f}" for each in results), np.mean([each["converged"] for each in results])
+        )
 
 
 if __name__ == "__main__":

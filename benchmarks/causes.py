@@ -29,6 +29,7 @@ SEED = 20270102
 BASELINE_NOISE = 168**-0.5
 COLUMNS = {
     "wrong call": ("wrong", "reports"),
+    "calls right": ("right", "calls"),
     "unexplained": ("unexplained", "reports"),
     "fallback": ("fallback", "reports"),
     "located": ("located", "losses"),
@@ -60,20 +61,27 @@ def reports_of(site, seed, cache, method):
 
 def reports_on(model, states, method, rng):
     """Yield the parts, the truth of each state after the baseline, and its report as `kingpost estimate` prints it."""
-    estimator, (baseline, *truths) = estimator_for(method, model.frame), states
+    estimator = estimator_for(method, model.frame)
+    for truth, evidence in evidence_on(model, states, rng):
+        yield model.frame.parts, truth, timed_report(model, evidence, estimator)
 
+
+def evidence_on(model, states, rng):
     def measured(truth, noise):
-        return observe(
-            model.frame, Modes(np.array(truth["frequencies_hz"]), np.array(truth["shapes"]), None), noise, rng
-        )
+        modes = Modes(np.array(truth["frequencies_hz"]), np.array(truth["shapes"]), None)
+        return observe(model.frame, modes, noise, rng)
 
-    against = evidence_against([measured(baseline, BASELINE_NOISE)])
-    for truth in truths:
+    against = evidence_against([measured(states[0], BASELINE_NOISE)])
+    for truth in states[1:]:
         evidence = against(measured(truth, NOISE_LEVELS["week"]))
         reference_for(model, evidence).prepare()
-        began = time.process_time()
-        report = assessment_json(assess(model, evidence, estimator))
-        yield model.frame.parts, truth, report | {"cpu_s": time.process_time() - began}
+        yield truth, evidence
+
+
+def timed_report(model, evidence, estimator, fallback=True):
+    began = time.process_time()
+    report = assessment_json(assess(model, evidence, estimator, fallback))
+    return report | {"cpu_s": time.process_time() - began}
 
 
 def marks(parts, truth, report):
@@ -101,6 +109,8 @@ def marks(parts, truth, report):
         unexplained=report["state"] == "unexplained",
         fallback=report["fallback_reason"] is not None,
         calls=len(groups["loss"]),
+        right=sum(bool(group & right) for group in groups["loss"]),
+        steps=report["steps"],
         grouped=sum(map(len, groups["loss"])),
         cpu_s=report["cpu_s"],
     )

@@ -17,6 +17,11 @@ log = logging.getLogger(__name__)
 
 
 def run(job: Job) -> None:
+    with job.database.read() as connection:
+        has_unfit = versions.unfit(connection, structures.get(connection, job.structure_id))
+    if has_unfit:
+        with job.database.write() as connection:
+            versions.retire_unfit(connection, structures.lock(connection, job.structure_id))
     monitoring.run(job, estimators_for(job))
 
 

@@ -30,6 +30,7 @@ class Discrepancy:
         errors: The scattered error of each mode, and `error` that of a usual one.
         local_share: The local error's effect over the main cause's.
         trust: A factor on all whitened residuals.
+        local: The responses to a local error as large as the main cause, shape (column, row).
     """
 
     equations: Equations
@@ -37,6 +38,7 @@ class Discrepancy:
     error: float
     local_share: float
     trust: float = 1.0
+    local: Array | None = None
 
     @classmethod
     def expected(cls, problem: Problem, least: float = 0.0) -> "Discrepancy":
@@ -113,7 +115,7 @@ class Posterior:
 
 @dataclass(frozen=True)
 class Explanation:
-    """An estimator's own posterior. Its answer is the last of the states at which it solved the model, `steps` in all."""
+    """An estimator's own posterior. Its answer is one of the states at which it solved the model, `steps` in all."""
 
     posterior: Posterior
     answer: Posterior
@@ -138,7 +140,7 @@ def review(problem: Problem, posterior: Posterior, weigh_local: bool) -> tuple[D
         posterior.discrepancy,
     )
     parameters, families = candidates.rungs.parameters[chosen], candidates.rungs.families[chosen]
-    equations = problem.equations
+    equations, local = problem.equations, None
     if (spread := families == Family.SPREAD_MASS).any():
         rough = rough_load_columns(reference, problem.responses, parameters[spread], posterior.sizes[spread])
         equations = equations.allowing(rough)
@@ -157,4 +159,6 @@ def review(problem: Problem, posterior: Posterior, weigh_local: bool) -> tuple[D
     columns = candidates.columns[chosen].astype(float)
     rest, columns = equations.data - columns.sum(axis=0), columns * candidates.stds[chosen, None]
     error, errors = scattered_errors(reference.error, equations, columns, rest, last.errors)
-    return Discrepancy(equations, np.maximum(errors, last.errors / COOLING), error, share), tuple(chosen.tolist())
+    return Discrepancy(equations, np.maximum(errors, last.errors / COOLING), error, share, local=local), tuple(
+        chosen.tolist()
+    )

@@ -106,7 +106,8 @@ class Rungs:
         return replace(self, **{name: each[chosen] for name, each in self._arrays.items()})
 
     def joined(self, more: "Rungs") -> "Rungs":
-        return replace(self, **{name: np.append(each, more._arrays[name]) for name, each in self._arrays.items()})
+        arrays: dict[str, Any] = {name: np.append(each, more._arrays[name]) for name, each in self._arrays.items()}
+        return replace(self, **arrays)
 
     @property
     def _arrays(self) -> dict[str, Any]:

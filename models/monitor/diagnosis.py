@@ -52,7 +52,7 @@ class Comparison:
         return (self.precisions @ self.shapes[:, :, None])[:, :, 0]
 
     @cached_property
-    def stiffness(self) -> Array:
+    def diagonals(self) -> Array:
         return np.where(self.trusted, np.maximum(np.diagonal(self.precisions, axis1=1, axis2=2), 1e-12), np.inf)
 
     @cached_property
@@ -78,7 +78,7 @@ class Comparison:
     def reliefs(self) -> Array:
         """What leaving out each channel would gain, shape (channel,)."""
         whole = (self.pulls * self.shapes).sum(axis=1, keepdims=True)
-        after = (whole - self.pulls**2 / self.stiffness) * self.scales_without
+        after = (whole - self.pulls**2 / self.diagonals) * self.scales_without
         return np.maximum(self.cost(self.misfits[:, None]) - self.cost(after), 0).sum(axis=0)
 
     def cost(self, misfits: Array) -> Array:
@@ -98,7 +98,7 @@ class Comparison:
         result = self
         for channel in channels:
             column = result.precisions[:, :, channel]
-            removed = column[:, :, None] * column[:, None, :] / result.stiffness[:, channel, None, None]
+            removed = column[:, :, None] * column[:, None, :] / result.diagonals[:, channel, None, None]
             trusted = result.trusted & (np.arange(self.trusted.shape[1]) != channel)
             result = Comparison(self.shapes, self.expected, trusted, result.precisions - removed)
         return result
@@ -107,8 +107,8 @@ class Comparison:
         """Return what a channel read in each mode, what the others say it should have, and the weight of each."""
         scales = np.sqrt(self.scales_without[:, channel])
         read = self.shapes[:, channel] * scales
-        due = read - scales * self.pulls[:, channel] / self.stiffness[:, channel]
-        weights = np.where(self.trusted[:, channel] & (self.freedom > 0), self.stiffness[:, channel], 0)
+        due = read - scales * self.pulls[:, channel] / self.diagonals[:, channel]
+        weights = np.where(self.trusted[:, channel] & (self.freedom > 0), self.diagonals[:, channel], 0)
         return read, due, weights / np.maximum(self.without(channel).misfits / np.maximum(self.freedom - 1, 1), 1)
 
     def error(self, channel: int) -> tuple[float, float]:

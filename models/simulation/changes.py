@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from models.arrays import Array, Indices
-from models.inversion.prior import Family, Rungs, losses_of
+from models.inversion.prior import GONE, Family, Rungs, losses_of, rungs_of
+from models.simulation.tasks import MODE_COUNT
 from models.structure.model import Cause, Model, Property
 from models.structure.solver import Modes, solve
 from models.structure.squares import squares
@@ -18,6 +19,23 @@ from models.structure.squares import squares
 LOSS_COUNTS = (0.5, 0.27, 0.13, 0.06, 0.04)
 # The chance that a further loss adjoins an earlier one.
 SPREADING = 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Repertoire:
+    """What could happen to a model. `energies` are each parameter's share of the energy in the lowest modes."""
+
+    model: Model
+    rungs: Rungs
+    energies: Array
+
+    @classmethod
+    def of(cls, model: Model) -> "Repertoire":
+        modes = solve(model, MODE_COUNT)
+        strains = model.rows @ (modes.vectors / (2 * np.pi * modes.frequencies_hz))
+        return cls(
+            model, rungs_of(model), abs(model.parameters.effects) @ (np.sum(strains**2, axis=1) * ~model.inertial)
+        )
 
 
 @dataclass
@@ -31,12 +49,21 @@ class Change:
         losses: The share that each subject has lost, or NaN if no one share describes it.
     """
 
-    model: Model
+    repertoire: Repertoire
     sizes: Array
     loads: Array
     extra: sparse.csr_array | None = None
     losses: dict[int, float] = field(default_factory=dict)
     stiffened: set[int] = field(default_factory=set)
+
+    @property
+    def model(self) -> Model:
+        return self.repertoire.model
+
+    def pick(self, parameters: Indices, rng: np.random.Generator) -> int:
+        """Prefer those that the modes feel, since the others teach nothing."""
+        chances = np.sqrt(self.repertoire.energies[parameters]) + 1e-12
+        return int(rng.choice(parameters, p=chances / chances.sum()))
 
     def modes(self, count: int, weather: float, rng: np.random.Generator) -> Modes:
         """Solve for the lowest modes, with each part's stiffness, and each kind's, off by about the share `weather`."""
@@ -53,7 +80,7 @@ class Change:
 
     def set(self, parameter: int, size: float) -> None:
         model, subject = self.model, int(self.model.parameters.subjects[parameter])
-        if self.sizes[model.parameters.sites == model.parameters.sites[parameter]].any():
+        if self.sizes[model.parameters.sites == model.parameters.sites[parameter]].any() or subject in self.losses:
             return
         self.sizes[parameter], subjects = size, {subject, *model.subjects[subject].parts}
         if (loss := float(losses_of(model, np.array([parameter]), np.array([size]))[0])) > 0:
@@ -76,20 +103,20 @@ class _Matrices:
         return self.matrix
 
 
-def unchanged(model: Model) -> Change:
-    return Change(model, np.zeros(len(model.parameters)), np.zeros(len(model.positions)))
+def unchanged(repertoire: Repertoire) -> Change:
+    return Change(repertoire, np.zeros(len(repertoire.model.parameters)), np.zeros(len(repertoire.model.positions)))
 
 
-def draw_change(model: Model, rungs: Rungs, rng: np.random.Generator) -> Change:
+def draw_change(repertoire: Repertoire, rng: np.random.Generator) -> Change:
     """Each kind of change comes by its own chance, so that some states are sound and some have several."""
-    change = unchanged(model)
+    change = unchanged(repertoire)
     for plant, chance in _CHANCES.items():
         if rng.random() < chance:
-            plant(change, rungs, rng)
+            plant(change, rng)
     return change
 
 
-def _losses(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
+def _losses(change: Change, rng: np.random.Generator) -> None:
     count = change.model.components
     for _ in range(min(1 + rng.choice(len(LOSS_COUNTS), p=LOSS_COUNTS), (count + 2) // 3)):
         near = np.setdiff1d(change.adjoining(list(change.losses)), list(change.losses))
@@ -97,14 +124,14 @@ def _losses(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
         change.set(rng.choice(among), rng.uniform(0.1, 0.5) if rng.random() < 0.75 else rng.uniform(0.03, 0.9))
 
 
-def _decay(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
+def _decay(change: Change, rng: np.random.Generator) -> None:
     """Many components have lost something."""
     share, most = rng.uniform(0.03, 0.35), rng.uniform(0.1, 0.4)
     for component in np.flatnonzero(rng.random(change.model.components) < share).tolist():
         change.set(component, most * rng.uniform(0.3, 1))
 
 
-def _load(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
+def _load(change: Change, rng: np.random.Generator) -> None:
     """A vehicle or two, or a load that is even, sloping, on one side or drifted."""
     model, parameters = change.model, change.model.parameters
     surfaces = np.unique(parameters.subjects[parameters.causes == Cause.SPREAD_MASS])
@@ -125,34 +152,41 @@ def _load(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
     np.add.at(change.loads, nodes, kg * shares / shares.sum())
 
 
-def _other(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
-    """A joint, support or cable gives way, a member goes or is strengthened, or a bearing seizes."""
+def _other(change: Change, rng: np.random.Generator) -> None:
+    """A joint, support or cable gives way, a member is strengthened, or a bearing seizes."""
+    rungs = change.repertoire.rungs
     causes = change.model.parameters.causes[rungs.parameters]
-    eligible = (rungs.families > Family.COMPONENT_LOSS) & (rungs.families < Family.EXPECTED)
+    eligible = np.isin(rungs.families, (Family.OTHER_LOSS, Family.STIFFENING, Family.RESTRAINT))
     if eligible.any():
-        own = np.flatnonzero(eligible & (causes == rng.choice(np.unique(causes[eligible]))))
+        eligible &= causes == rng.choice(np.unique(causes[eligible]))
+        own = np.flatnonzero(eligible & (rungs.parameters == change.pick(np.unique(rungs.parameters[eligible]), rng)))
         chances = np.exp(rungs.log_shares[own] / 2)
         rung = rng.choice(own, p=chances / chances.sum())
         change.set(rungs.parameters[rung], rungs.lower[rung] + rng.random() * (rungs.upper[rung] - rungs.lower[rung]))
 
 
-def _crack(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
-    """One element of a component loses stiffness, more in some ways of straining it than in others."""
-    model, component = change.model, int(rng.integers(change.model.components))
+def _removal(change: Change, rng: np.random.Generator) -> None:
+    if len(removals := np.flatnonzero(change.model.parameters.causes == Cause.REMOVAL)):
+        change.set(change.pick(removals, rng), GONE)
+
+
+def _crack(change: Change, rng: np.random.Generator) -> None:
+    """A short length of one element is far more flexible, so that it acts as a hinge somewhere along it."""
+    model, component = change.model, change.pick(np.arange(change.model.components), rng)
     rows = np.sort(model.parameters.effects[[component]].indices)
     rows = rows[6 * rng.integers(max(len(rows) // 6, 1)) :][:6]
-    if change.sizes.any() or change.extra is not None:
-        return
-    turn = np.linalg.qr(np.eye(len(rows)) + 0.4 * rng.standard_normal((len(rows),) * 2))[0]
-    change.extra = -squares(sparse.csr_array(turn) @ model.rows[rows], rng.uniform(0.05, 0.7, len(rows)))
-    name = model.subjects[component].name
-    joints = [
-        each for each in change.adjoining([component]).tolist() if model.subjects[each].name.startswith(f"{name} at ")
-    ]
+    # An element's strains are stretch, twist, and in each plane the mean curvature and its slope.
+    at = np.sqrt(3) * rng.uniform(-0.9, 0.9)
+    hinges = linalg.block_diag(1, 1, [[1, at]], [[1, at]])[:, : len(rows)]
+    flexibility = np.eye(len(rows)) + np.exp(rng.uniform(-2, 0.7)) * hinges.T @ hinges
+    strains = model.rows[rows]
+    change.extra = strains.T @ sparse.csr_array(np.linalg.inv(flexibility) - np.eye(len(rows))) @ strains
+    joint = f"{model.subjects[component].name} at "
+    joints = [each for each in change.adjoining([component]).tolist() if model.subjects[each].name.startswith(joint)]
     change.losses |= dict.fromkeys([component, *joints], np.nan)
 
 
-def _brace(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
+def _brace(change: Change, rng: np.random.Generator) -> None:
     """A bar joins two nodes that are near each other."""
     model, node = change.model, rng.integers(len(change.model.positions))
     offsets = model.positions - model.positions[node]
@@ -164,11 +198,12 @@ def _brace(change: Change, rungs: Rungs, rng: np.random.Generator) -> None:
         change.stiffened |= set(np.flatnonzero(model.incidence[:, [node, other]].sum(axis=1)).tolist())
 
 
-_CHANCES: dict[Callable[[Change, Rungs, np.random.Generator], None], float] = {
-    _losses: 0.48,
+_CHANCES: dict[Callable[[Change, np.random.Generator], None], float] = {
+    _crack: 0.1,
+    _losses: 0.42,
     _decay: 0.06,
     _load: 0.36,
-    _other: 0.28,
-    _crack: 0.16,
-    _brace: 0.08,
+    _other: 0.22,
+    _removal: 0.08,
+    _brace: 0.07,
 }

@@ -141,7 +141,7 @@ class Model:
         starts, flat = np.cumsum([0, *map(len, nodes)]), np.fromiter(chain.from_iterable(nodes), int)
         return sparse.csr_array((np.ones(len(flat), np.float32), flat, starts), (len(nodes), len(self.positions)))
 
-    def touching(self, subjects: Array) -> Mask:
+    def touching(self, subjects: Mask) -> Mask:
         """Return which subjects share a node with those marked. Both have shape (subject, ...)."""
         return self.incidence @ (self.incidence.T @ subjects) > 0
 

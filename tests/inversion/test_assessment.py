@@ -75,12 +75,24 @@ def test_the_corner_of_the_l_curve_is_where_a_numerical_curvature_peaks():
 def test_a_corrupted_policy_answer_is_replaced_by_the_fallbacks(hall, planted, corrupt, reason):
     damage, evidence = planted
     policy = estimator_for("policy", hall.frame)
-    corrupted = replace(policy, solve=lambda problem: Answer(corrupt(policy.solve(problem).damage)))
+    corrupted = replace(policy, explain=None, solve=lambda problem: Answer(corrupt(policy.solve(problem).damage)))
     report = assess(hall, evidence, corrupted)
     assert (report.method, report.state) == ("bayes", "damaged")
     assert reason in report.fallback_reason
     assert np.abs(report.damage - damage).max() < 0.03
     assert not assess(hall, evidence, corrupted, fallback=False).converged
+
+
+def test_the_policys_own_posterior_is_checked_on_the_full_model_too(hall, planted):
+    policy = estimator_for("policy", hall.frame)
+
+    def mistaken(problem):
+        found = policy.explain(problem)
+        return replace(found, answer=replace(found.answer, typical=tuple(each + 9 for each in found.answer.typical)))
+
+    report = assess(hall, planted[1], replace(policy, explain=mistaken))
+    assert (report.method, report.state) == ("bayes", "damaged")
+    assert "misfit" in report.fallback_reason
 
 
 def test_an_answer_that_fits_with_the_wrong_damage_is_replaced_too(hall):

@@ -9,15 +9,17 @@ from app.db.policies import policies
 from app.db.schema import now
 from app.services.policies import job, runs, versions, windows
 from models.learning.matd3 import evaluation, training, trial
+from models.learning.matd3.policy import Policy
 from models.learning.matd3.settings import Settings
 from models.learning.matd3.theory import TheoryActor
-from models.learning.weights import Weights
+from models.learning.weights import Weights, shipped_path
 from tests.monitoring.conftest import Building
 from tests.service_fixtures import Api
 from workers.runner import run_next
 
 STOREY_2 = (0, 0.3, 0, 0, 0)
 BRIEF = Settings(rounds=2, plays=3, updates=5, episodes=8, horizon=2, real_from=0, actor_rate=1e-2, final_rate=0.5)
+BRIEF = replace(BRIEF, changes=4, belief_updates=2, belief_rate=0)
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +31,7 @@ def brief(monkeypatch):
         (evaluation, "REAL_TASKS", 4),
         (trial, "VIRTUAL_TASKS", 200),
         (trial, "FULL_MODEL_TASKS", 4),
+        (trial, "CHANGES", 4),
     ]:
         monkeypatch.setattr(module, name, count)
 
@@ -41,7 +44,8 @@ def monitored(service):
 
 def give_poor_weights(building):
     """As if an earlier run had been promoted: untrained weights, which a little training really beats."""
-    weights = training.untrained(TheoryActor(blocks=2, width=16, sweeps=3), 0).weights()
+    seeker = Policy.of(Weights.read(shipped_path("policy"))).seeker
+    weights = replace(training.untrained(TheoryActor(blocks=2, width=16, sweeps=3), 0), seeker=seeker).weights()
     structure = building.service.structure("building")
     row = {"revision": structure.revision, "state": "promoted", "actor": "test", "version": weights.version}
     row |= {"structure_id": structure.id, "parent": versions.shipped_record()["version"], "weights": weights.to_bytes()}
@@ -89,7 +93,7 @@ def test_a_worse_policy_is_kept_on_record_but_never_used(service, monkeypatch):
     api.post("/policy/runs")
     service.work(queue="train")
     [run] = api.items("/policy/runs")
-    assert (run["state"], run["reason"]) == ("rejected", "its damage error on held-out tasks is not clearly lower")
+    assert (run["state"], run["reason"]) == ("rejected", "its errors on held-out tasks are not clearly lower")
     assert api.get("/policy")["version"] == run["parent"] != run["version"]
     assert api.post("/policy/rollback", {"version": run["version"]}).status_code == 404
     assert [(row.checkpoint, row.evidence) for row in service.rows(policies)] == [(None, None)]
@@ -122,14 +126,22 @@ def test_a_rollback_during_a_slice_is_not_undone_by_it(service, monkeypatch):
     assert building.api.get("/policy")["version"] == versions.shipped_record()["version"]
 
 
-def test_weights_that_do_not_load_leave_the_fallback_to_answer_and_say_why(service):
-    building = monitored(service)
-    give_poor_weights(building)
+@pytest.mark.parametrize("fault", ["does not hold weights", "earlier release"])
+def test_promoted_weights_that_no_longer_fit_stay_stored_and_give_way_to_the_shipped_ones(service, fault):
+    building, shipped = monitored(service), versions.shipped_record()["version"]
+    poor, released = give_poor_weights(building), replace(training.untrained(TheoryActor(), 0), seeker=None)
+    stored = released.weights().to_bytes() if "release" in fault else b"corrupt"
     with service.database.write() as connection:
-        connection.execute(policies.update().values(weights=b"corrupt"))
+        connection.execute(policies.update().values(weights=stored))
     report = building.feed(range(28, 40), STOREY_2)
-    assert (report["state"], report["method"]) == ("damaged", "bayes")
-    assert "does not hold weights" in report["fallback_reason"]
+    assert (report["state"], report["method"], report["policy_version"]) == ("damaged", "policy", shipped)
+    [entry] = [
+        each for each in service.client.get("/api/v1/audit").json()["items"] if each["action"] == "policy.retired"
+    ]
+    assert (entry["details"]["before"], entry["details"]["version"]) == (poor, shipped)
+    assert fault in entry["details"]["reason"]
+    assert [row.weights for row in service.rows(policies)] == [stored]
+    assert building.api.post("/policy/rollback", {"version": poor}).status_code == 409
 
 
 def test_training_starts_once_an_interval_if_the_fallback_is_often_needed_unless_a_version_is_pinned(service):

@@ -9,6 +9,7 @@ import pytest
 from models.errors import WeightsError
 from models.inversion.problem import pose
 from models.inversion.reference import DamageModel
+from models.learning.dbn.cases import Case
 from models.learning.estimators import load
 from models.learning.matd3.paper import PaperActor
 from models.learning.matd3.training import untrained
@@ -46,6 +47,14 @@ def test_the_result_comes_from_the_training():
     assert errors[0] < errors[1] / 5
 
 
+def test_an_early_stop_leaves_no_phantom_loss_on_a_component_that_is_hardly_seen():
+    """With five modes, a stringer can take up the curvature of a step and still fit the data."""
+    truss, rng = example("steel-truss"), np.random.default_rng(5)
+    for task in (Case(1 + number % 2, modes=5)(truss.frame, rng) for number in range(20)):
+        answer = load("policy", truss.frame).solve(pose(truss, Evidence(as_pooled(task.observation))))
+        assert answer.damage == pytest.approx(task.damage, abs=0.015)
+
+
 def test_small_losses_everywhere_are_not_read_as_one_large_one():
     truss = example("steel-truss")
     found, converged = estimate(truss, np.random.default_rng(0).uniform(0, 0.06, len(truss.components)))
@@ -77,7 +86,7 @@ def test_the_record_is_that_of_the_shipped_weights_and_shows_every_stage():
     assert record["version"] == load("policy", example("lanl-frame").frame).version
     assert "--general" in record["command"].split()
     assert record["curves"][0]["teacher_share"] == 1 > record["curves"][-1]["teacher_share"]
-    assert {"critic_loss", "q", "pace_critic_loss", "pace_q"} <= record["curves"][-1].keys()
+    assert {"critic_loss", "q", "belief_loss", "steering_critic_loss", "steering_q"} <= record["curves"][-1].keys()
 
 
 def test_estimating_and_serving_never_import_torch():
@@ -96,6 +105,7 @@ def test_bad_weights_are_refused_with_the_cause():
         (replace(shipped, design={"actor": "theory", "width": 8}), "do not fit"),
         (replace(shipped, design={**shipped.design, "agents": 0}), "does not have"),
         (replace(shipped, arrays={"actor.head.bias": np.full(4, np.nan)}), "not numbers"),
+        (replace(shipped, arrays=dict(shipped.arrays) | {"belief.head.bias": np.zeros(2)}), "do not fit"),
         (other, "other channels: 'floor-5'"),
     ]:
         with pytest.raises(WeightsError, match=cause):

@@ -18,7 +18,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(evaluation, "VIRTUAL_TASKS", 8)
     monkeypatch.setattr(evaluation, "REAL_TASKS", 4)
     for name in ("FINE_TUNING", "PAPER"):
-        monkeypatch.setattr(training, name, Settings(plays=1, updates=2, episodes=4, real_from=0))
+        monkeypatch.setattr(
+            training, name, Settings(plays=1, updates=2, episodes=4, real_from=0, changes=2, belief_updates=1)
+        )
     (tmp_path / "building.json").write_bytes(orjson.dumps(shear_building()))
     frame = frame_of(shear_building())
     modes = solve(frame, 5, np.array([0, 0.3, 0, 0, 0]))

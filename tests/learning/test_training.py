@@ -7,12 +7,12 @@ import pytest
 from models.errors import WeightsError
 from models.inversion.problem import pose
 from models.inversion.reference import DamageModel
-from models.learning.matd3 import evaluation, pacing, real, replay
+from models.learning.matd3 import evaluation, real, replay
 from models.learning.matd3.environment import Transition, play
 from models.learning.matd3.evaluation import Indicators
 from models.learning.matd3.learner import Learner
 from models.learning.matd3.paper import PaperActor
-from models.learning.matd3.settings import FINE_TUNING, PAPER, Settings
+from models.learning.matd3.settings import PAPER, Settings
 from models.learning.matd3.syllabus import GENERAL, Syllabus
 from models.learning.matd3.theory import TheoryActor
 from models.learning.matd3.training import Training, untrained
@@ -22,7 +22,7 @@ from models.simulation.structures import KINDS, LEFT_OUT
 from tests.frames import frame_of, shear_building
 
 SMALL = TheoryActor(blocks=2, width=16, sweeps=3)
-BRIEF = {"rounds": 3, "plays": 2, "episodes": 4, "updates": 2, "batch_size": 6, "pace_updates": 2}
+BRIEF = {"rounds": 3, "plays": 2, "episodes": 4, "updates": 2, "batch_size": 6, "changes": 3, "belief_updates": 2}
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +55,7 @@ def test_a_seed_fixes_the_weights_even_across_a_stop_in_the_td3_stage(syllabus, 
     assert finish(resumed) == finish(unbroken)
     assert resumed.curves == unbroken.curves
     assert {"critic_loss", "q"} <= resumed.curves[-1].keys()
-    assert ("pace_q" in resumed.curves[-1]) == bool(resumed.policy().pacer) == (actor is SMALL)
+    assert ("steering_q" in resumed.curves[-1]) == bool(resumed.policy().seeker) == (actor is SMALL)
     with pytest.raises(WeightsError, match="other settings"):
         new(seed=1).resume(checkpoint)
 
@@ -68,19 +68,10 @@ def test_runs_with_the_same_seed_agree_and_with_another_do_not(syllabus):
 
 @pytest.mark.parametrize("changes", [{"td3": False}, {"teacher": "none"}], ids=["teacher alone", "TD3 alone"])
 def test_each_signal_by_itself_teaches_a_toy_problem(syllabus, changes):
-    settings = Settings(rounds=1, plays=10, updates=5, horizon=2, real_from=2, pace_windows=0, **changes)
+    settings = Settings(rounds=1, plays=10, updates=5, horizon=2, real_from=2, changes=0, belief_updates=0, **changes)
     training = Training(untrained(SMALL, 0), syllabus, settings)
     before = training.examination.sit(training.policy(), settings)
     assert training.advance()["edv"] < 0.8 * before.edv
-
-
-def test_fine_tuning_keeps_the_pacer_even_across_a_stop(syllabus):
-    start = replace(untrained(SMALL, 0), pacer=pacing.NETWORK.initial(np.random.default_rng(0)))
-    first, resumed = (Training(start, syllabus, replace(FINE_TUNING, **BRIEF)) for _ in range(2))
-    first.advance()
-    resumed.resume(first.checkpoint())
-    assert finish(resumed) != start.weights().version
-    np.testing.assert_equal(resumed.policy().pacer, start.pacer)
 
 
 def test_the_critics_learn_the_discounted_return_of_a_fixed_policy(syllabus):
@@ -94,7 +85,7 @@ def test_the_critics_learn_the_discounted_return_of_a_fixed_policy(syllabus):
 
 
 def test_a_collapse_is_backtracked_by_equation_8(syllabus):
-    training = Training(untrained(SMALL, 0), syllabus, Settings(**BRIEF | {"updates": 0, "pace_updates": 0}))
+    training = Training(untrained(SMALL, 0), syllabus, Settings(**BRIEF | {"updates": 0, "belief_updates": 0}))
     good = training.advance(), training.pretrained.parameters
     bias = training.learner.student.local["actor.head.bias"]
     bias.data += bias.new_tensor([0, 0, -10, 10])  # Every prior is pinned at zero, so no damage is ever found.
@@ -169,6 +160,8 @@ def test_one_kind_of_structure_is_never_trained_on():
         ({"errors": np.tile([0.0, 1.9], 50)}, "not clearly lower"),
         ({"errors": np.full(100, 0.999)}, "not clearly lower"),
         ({"errors": np.full(100, np.nan)}, "not clearly lower"),
+        ({"errors": np.ones(100), "search_costs": np.full(50, 0.9)}, None),
+        ({"search_costs": np.full(50, 1.1)}, "loses on another"),
         ({"false_calls": np.ones(100)}, "sound components"),
         ({"full_model_errors": np.full(10, 2.0)}, "on the full model is higher"),
         ({"full_model_converged": 9}, "fewer tasks"),
@@ -176,6 +169,6 @@ def test_one_kind_of_structure_is_never_trained_on():
     ],
 )
 def test_a_candidate_must_be_clearly_better_and_in_no_way_worse(changes, objection):
-    incumbent = Marks(np.ones(100), np.zeros(100), np.ones(10), 10, 5)
+    incumbent = Marks(np.ones(100), np.zeros(100), np.ones(10), 10, 5, np.ones(50))
     found = objection_to(replace(incumbent, **{"errors": np.full(100, 0.9)} | changes), incumbent)
     assert objection in found if objection else found is None

@@ -27,6 +27,7 @@ def request(connection: Connection, structure_id: int, actor: str, method: str |
     structure = structures.lock(connection, structure_id)
     if not _is_trainable(structure):
         raise Conflict(f"{structure.name} has no model with components and channels, so there is nothing to train for")
+    versions.retire_unfit(connection, structure)
     running = connection.execute(select(*policies.c["id", "method"]).where(*in_progress(structure_id))).first()
     if running and method not in (None, running.method):
         raise Conflict(f"run {running.id} is still training {running.method}, and a structure has one run at a time")

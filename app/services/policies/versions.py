@@ -12,10 +12,11 @@ from app.db.schema import now
 from app.services import audit, structures
 from app.services.errors import Conflict, NotFound
 from app.services.structures import StoredStructure
+from models.errors import WeightsError
 from models.estimators import UNTRAINED
-from models.learning.weights import shipped_path
+from models.learning.weights import Weights, shipped_path
 
-SHIPPED, POLICY = "shipped", "policy"
+SHIPPED, POLICY, UPKEEP = "shipped", "policy", "upkeep"
 # Finishing a run clears what only a run in progress needs.
 FINISHED = {"checkpoint": None, "evidence": None}
 
@@ -98,6 +99,35 @@ def choose(connection: Connection, structure_id: int, run_id: int | None, pinned
     connection.execute(statement.on_conflict_do_update(index_elements=["structure_id", "method"], set_=values))
 
 
+def retire_unfit(connection: Connection, structure: StoredStructure) -> None:
+    """Move to the shipped weights from promoted ones that no longer fit. Those stay stored."""
+    for run in unfit(connection, structure):
+        choose(connection, structure.id, None, pinned=False, method=run.method)
+        versions = {"before": run.version, "version": shipped_record(run.method)["version"]}
+        audit.record(
+            connection, UPKEEP, "policy.retired", structure.name, reason=_fault(connection, structure, run), **versions
+        )
+
+
+def unfit(connection: Connection, structure: StoredStructure) -> list[Row[Any]]:
+    in_use = runs_of(structure.id).join_from(policies, policy_choices)
+    return [run for run in connection.execute(in_use).all() if _fault(connection, structure, run)]
+
+
+def _fault(connection: Connection, structure: StoredStructure, run: Row[Any]) -> str | None:
+    if run.revision != structure.revision:
+        return f"{run.version} was trained on revision {run.revision}, not {structure.revision}"
+    if run.method != POLICY:
+        return None
+    from models.learning.matd3.policy import Policy  # SciPy would slow every start of the web process.
+
+    try:
+        is_whole = Policy.of(Weights.read(weights_of(connection, structure.id, run.id))).seeker
+    except WeightsError as error:
+        return str(error)
+    return None if is_whole else f"{run.version} is from an earlier release, and knows only losses in components"
+
+
 def abandon(connection: Connection, structure_id: int, reason: str) -> None:
     """End the run in progress, if there is one. Its job finds nothing left to do."""
     statement = policies.update().where(policies.c.structure_id == structure_id, policies.c.state == "training")
@@ -119,8 +149,8 @@ def roll_back(connection: Connection, structure_id: int, version: str | None, ac
         raise NotFound(
             f"{version!r} is neither {SHIPPED!r} nor a version of {method} that was promoted for this structure"
         )
-    if version in runs and runs[version].revision != structure.revision:
-        raise Conflict(f"{version} was trained on revision {runs[version].revision}, not {structure.revision}")
+    if version in runs and (fault := _fault(connection, structure, runs[version])):
+        raise Conflict(fault)
     abandon(connection, structure_id, "the policy was rolled back meanwhile")
     choose(connection, structure_id, runs[version].id if version in runs else None, pinned=True, method=method)
     audit.record(connection, actor, "policy.rolled_back", structure.name, before=present, version=version)

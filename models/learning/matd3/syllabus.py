@@ -1,24 +1,25 @@
 """What a run learns from: many random structures, or one structure and its measured windows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from models.inversion.problem import pose
+from models.inversion.problem import Problem, pose
 from models.inversion.reference import DamageModel
 from models.learning.matd3.problems import divide
 from models.learning.matd3.real import Window, simulate_history
 from models.learning.matd3.virtual import Task, View, draw_task, draw_view
 from models.learning.seeker.sites import Site
 from models.modal import Evidence
+from models.simulation.changes import Change
 from models.simulation.structures import KINDS
 from models.structure.frame import assemble
 
 # How many structures of each kind the general weights meet. The large ones are where the data say least.
 GENERAL = {"stack": 16, "stick": 10, "girder": 10, "building": 18, "hall": 70, "truss": 20, "deck": 8, "stayed": 8}
-HISTORY = 4
+HISTORY, TASKS_A_SITE = 4, 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +51,18 @@ class Syllabus:
     def virtual_task(self, rng: np.random.Generator) -> Task:
         return draw_task(self.views[int(rng.integers(len(self.views)))], rng)
 
+    def changes(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Change, Problem]]:
+        """Yield tasks for the seeker, a few from each site. The general weights never meet a structure twice."""
+        for first in range(0, count, TASKS_A_SITE):
+            site = self.site(rng)
+            yield from (site.task(rng) for _ in range(min(TASKS_A_SITE, count - first)))
+
     def site(self, rng: np.random.Generator) -> Site:
-        """The general weights never meet one twice. A copy of a model has a baseline of its own."""
         seed = int(rng.integers(2**32))
         if len(self.models) > 1:
             return Site(DamageModel(assemble(KINDS[rng.choice(list(GENERAL))](rng))), seed)
         like = self.measured[int(rng.integers(len(self.measured)))].problem if self.measured else None
-        return Site(copy(self.models[0]), seed, like)
+        return Site(copy(self.models[0]), seed, like)  # A copy, since a model keeps its fit to only one baseline.
 
     def simulated(self, length: int, rng: np.random.Generator) -> Sequence[Window]:
         return simulate_history(self.models[int(rng.integers(len(self.models)))], length, rng)

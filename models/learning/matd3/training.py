@@ -81,7 +81,9 @@ class Training:
         self._identity = settings, start.weights().version, views
 
     def policy(self) -> Policy:
-        return Policy(self.pretrained.actor, self.learner.student.parameters(), self.seeking and self.seeking.seeker())
+        return Policy(
+            self.pretrained.actor, self.learner.student.parameters(), self.seeking.seeker() if self.seeking else None
+        )
 
     def weights(self) -> Weights:
         return self.policy().weights(self.syllabus.models[0].frame)

@@ -1,7 +1,7 @@
 """Whether fine-tuned weights may replace those in use. Both sit the same tasks, none of which either trained on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,23 +15,25 @@ from models.learning.matd3.settings import Settings
 from models.learning.matd3.syllabus import Syllabus
 from models.learning.matd3.virtual import Task
 from models.learning.scores import converges
+from models.learning.seeker.episodes import costs
 from models.modal import Evidence
 from models.simulation.scoring import THRESHOLD
 
-VIRTUAL_TASKS, FULL_MODEL_TASKS = 800, 40
+VIRTUAL_TASKS, FULL_MODEL_TASKS, CHANGES = 800, 40, 600
 # The error must fall by this share, and by this many standard errors of the paired difference.
 LEAST_GAIN, SIGNIFICANT = 0.01, 2.0
 
 
 @dataclass(frozen=True)
 class Marks:
-    """One policy's results. Errors and false calls have an entry for each task."""
+    """One policy's results, with an entry for each task. `search_costs` are those of changes of every kind."""
 
     errors: Array
     false_calls: Indices
     full_model_errors: Array
     full_model_converged: int
     real_converged: int
+    search_costs: Array = field(default_factory=lambda: np.zeros(1))
 
     def summary(self) -> dict[str, float]:
         return {
@@ -40,6 +42,7 @@ class Marks:
             "full_model_mse": float(self.full_model_errors.mean()),
             "full_model_converged": self.full_model_converged,
             "real_converged": self.real_converged,
+            "search_cost": float(self.search_costs.mean()),
         }
 
 
@@ -59,17 +62,33 @@ def hold_trial(
     tasks = [syllabus.virtual_task(rng) for _ in range(VIRTUAL_TASKS)]
     simulated = [simulate_history(model, 1, rng)[0] for _ in range(FULL_MODEL_TASKS)]
     new, old = (_marks(policy, tasks, simulated, syllabus.measured) for policy in (candidate, incumbent))
-    counts = {"virtual": len(tasks), "full_model": len(simulated), "real": len(syllabus.measured)}
-    objection, gain = objection_to(new, old), 1 - new.errors.mean() / old.errors.mean()
-    reason = objection or f"its damage error on held-out tasks is {gain:.1%} lower"
-    return Verdict(
-        not objection, reason, {"tasks": dict(counts), "candidate": new.summary(), "incumbent": old.summary()}
-    )
+    if candidate.seeker and incumbent.seeker:
+        spent = costs((candidate.seeker, incumbent.seeker), syllabus.changes(CHANGES, rng))
+        new, old = replace(new, search_costs=spent[0]), replace(old, search_costs=spent[1])
+    counts = {
+        "virtual": len(tasks),
+        "full_model": len(simulated),
+        "changes": len(new.search_costs),
+        "real": len(syllabus.measured),
+    }
+    objection, scores = objection_to(new, old), {"candidate": new.summary(), "incumbent": old.summary()}
+    return Verdict(not objection, objection or " and ".join(gains_of(new, old)), {"tasks": dict(counts), **scores})
+
+
+def gains_of(new: Marks, old: Marks) -> list[str]:
+    pairs = {"damage error": (new.errors, old.errors), "search cost": (new.search_costs, old.search_costs)}
+    return [
+        f"its {name} on held-out tasks is {1 - ours.mean() / theirs.mean():.1%} lower"
+        for name, (ours, theirs) in pairs.items()
+        if ours.mean() < (1 - LEAST_GAIN) * theirs.mean() and _exceeds(theirs, ours)
+    ]
 
 
 def objection_to(new: Marks, old: Marks) -> str | None:
-    if not (new.errors.mean() < (1 - LEAST_GAIN) * old.errors.mean() and _exceeds(old.errors, new.errors)):
-        return "its damage error on held-out tasks is not clearly lower"
+    if not gains_of(new, old):
+        return "its errors on held-out tasks are not clearly lower"
+    if _exceeds(new.errors, old.errors) or _exceeds(new.search_costs, old.search_costs):
+        return "it gains on one kind of task, and loses on another"
     if _exceeds(new.false_calls, old.false_calls):
         return "it puts damage in sound components more often"
     if _exceeds(new.full_model_errors, old.full_model_errors):

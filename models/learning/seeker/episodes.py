@@ -1,6 +1,7 @@
 """One task, worked through and marked against what was planted."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import asdict
 
 import numpy as np
@@ -18,7 +19,7 @@ from models.structure.model import Cause
 
 SIZES = 4
 # What a wrong call, an answer that does not fit and a look each cost, where a missed cause costs one.
-WRONG, UNFITTED, LOOK = 3.0, 1.0, 0.05
+WRONG, UNFITTED, LOOK = 3.0, 1.0, 0.03
 
 Pool = dict[str, Array]
 
@@ -49,6 +50,16 @@ def episode(
         "taught": taught,
         "rewards": rewards.astype(np.float32),
     } | ends
+
+
+def costs(seekers: Sequence[Seeker], tasks: Iterable[tuple[Change, Problem]]) -> Array:
+    """Return what each task costs each seeker, shape (seeker, task). A task that is plainly crowded is left out."""
+    rows = []
+    for change, problem in tasks:
+        if not (first := Walk(problem)).is_crowded:
+            walks = [(seeker, steering.travel(copy(first), seeker.steer)) for seeker in seekers]
+            rows.append([cost(seeker, change, walk, Outlook.of(walk)) for seeker, walk in walks])
+    return np.transpose(rows or [[0.0] * len(seekers)])
 
 
 def joined(pools: Iterable[Pool], capacity: int = 0) -> Pool:

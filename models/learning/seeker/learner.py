@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from models.arrays import Array
+from models.inversion.prior import Family
 from models.learning.matd3.autograd import TorchBackend
 from models.learning.matd3.backend import Parameters
 from models.learning.matd3.critics import TWINS
@@ -22,12 +23,14 @@ from models.learning.seeker.seeker import Seeker
 CRITICS = [
     DenseNetwork(f"steering-critic.{twin}", steering.FEATURES + steering.ACTIONS, 1, 2, 24) for twin in range(TWINS)
 ]
-BATCH_SIZE, CAPACITY, TASKS_A_SITE = 256, 120_000, 30
+BATCH_SIZE, CAPACITY = 256, 120_000
 EXPLORATION, SMOOTHING = 0.5, 0.1
 # In looks: what the teacher charges for the opposite of its own action.
 TEACHER_WEIGHT = 0.3
 # No one freak task may cost more than the logarithm of this.
 FREAK = 1e-4
+# A slot that holds a false loss counts this many times, since real structures have more surprises than simulated ones.
+CAUTION = 1.5
 
 
 class SeekerLearner:
@@ -52,13 +55,10 @@ class SeekerLearner:
 
     def practise(self, syllabus: Syllabus, moments: Array, rng: np.random.Generator) -> Iterator[dict[str, float]]:
         """Meet new tasks, then learn. `belief_loss` is that of the new tasks, before anything is learned from them."""
-        settings, seeker, met = self.settings, self.seeker(), []
+        settings, seeker = self.settings, self.seeker()
         noise = EXPLORATION * settings.trains_critics(moments[-1])
-        for number in range(settings.changes):
-            if number % TASKS_A_SITE == 0:
-                site = syllabus.site(rng)
-            met.append(episode(seeker, *site.task(rng), noise, rng))
-        lessons, strides = (joined(each) for each in zip(*met, strict=True))
+        met = [episode(seeker, *task, noise, rng) for task in syllabus.changes(settings.changes, rng)]
+        lessons, strides = (joined(each[part] for each in met) for part in (0, 1))
         self.lessons, self.strides = (
             joined([self.lessons, lessons], CAPACITY),
             joined([self.strides, strides], CAPACITY),
@@ -72,8 +72,8 @@ class SeekerLearner:
         rate_factor = settings.rate_factor(progress)
         if self.lessons:
             places = rng.integers(len(self.lessons["right"]), size=BATCH_SIZE)
-            sample = {name: values[places] for name, values in self.lessons.items()}
-            self.belief.descend(belief_loss(self.ops, self.belief.local, sample), rate_factor)
+            lessons = {name: values[places] for name, values in self.lessons.items()}
+            self.belief.descend(belief_loss(self.ops, self.belief.local, lessons), rate_factor)
         if not self.strides:
             return {}
         for _ in range(settings.delay * settings.trains_critics(progress)):
@@ -118,7 +118,10 @@ def belief_loss(ops: TorchBackend, parameters: Parameters, lessons: Mapping[str,
     variances = noise + belief.widening[:, None] ** 2 * modelled + 1e-8
     sizes = (torch.log(variances) + 9 * torch.log1p(errors**2 / variances / 8)) / 2  # Student's t, of 8 degrees.
     crowding = functional.binary_cross_entropy(belief.crowded, crowded.float(), reduction="none")
-    held = -torch.log((belief.chances * right).sum(1) + FREAK)
+    is_false_loss = (
+        ops.array(lessons["options"][:, 0, : Family.REMOVAL + 1].any(1) & ~lessons["right"][:, 0]) & ~is_last
+    )
+    held = -torch.log((belief.chances * right).sum(1) + FREAK) * (1 + (CAUTION - 1) * is_false_loss)
     return (
         held + is_last * crowding + 0.1 * ((sizes - torch.log(noise + modelled + 1e-8) / 2) * (modelled > 0)).sum(1)
     ).mean()

@@ -9,6 +9,7 @@ from models.inversion.posterior import Explanation
 from models.inversion.problem import Problem
 from models.learning.matd3.backend import NUMPY, Parameters
 from models.learning.seeker import slots, steering
+from models.learning.seeker.steering import Steer
 from models.learning.seeker.walk import Walk
 
 # At this probability of a crowded state, the question goes to the theory-layer actor, which takes all losses at once.
@@ -39,7 +40,7 @@ class Seeker:
     def steer(self, walk: Walk) -> Array:
         return steering.act(NUMPY, self.steering, steering.observe(walk))
 
-    def explain(self, problem: Problem, steer: steering.Steer | None = None) -> Explanation | None:
+    def explain(self, problem: Problem, steer: Steer | None = None) -> Explanation | None:
         if (walk := Walk(problem)).is_crowded:
             return None
         outlook = slots.Outlook.of(steering.travel(walk, steer or self.steer))

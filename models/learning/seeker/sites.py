@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from models.arrays import Array
-from models.inversion.prior import Rungs, rungs_of
 from models.inversion.problem import Problem, pose
 from models.inversion.reference import DamageModel
 from models.modal import Evidence, Observation, PooledModes, Uncorrected, as_pooled
 from models.modal.pairing import UNPAIRED
-from models.simulation.changes import Change, draw_change, unchanged
+from models.simulation.changes import Change, Repertoire, draw_change, unchanged
 from models.simulation.structures import as_built
 from models.simulation.tasks import MODE_COUNT, observe, thin
-from models.structure.model import Model
 from models.structure.parameters import parameterise
 
 # A change that lowers a frequency by more than this leaves nothing standing.
@@ -35,14 +34,18 @@ class Site:
     like: Problem | None = None
 
     @cached_property
-    def _layout(self) -> tuple[Model, int, float]:
+    def _layout(self) -> tuple[Repertoire, int, float]:
         rng = np.random.default_rng([self.seed, *b"site"])
         if not self.like and rng.random() < 0.12:
-            return self.model.model, MODE_COUNT, 0.0
+            return Repertoire.of(self.model.model), MODE_COUNT, 0.0
         real = parameterise(as_built(self.model.frame.parts, rng.uniform(0.02, 0.12), rng))
         real = real.scaled(rng.lognormal(0, 0.03, len(real.properties)))
         gains = rng.lognormal(0, rng.uniform(0, 0.01), real.sensors.shape[0])
-        return replace(real, sensors=real.sensors * gains[:, None]), int(rng.integers(8, 15)), rng.uniform(0.02, 0.12)
+        return (
+            Repertoire.of(replace(real, sensors=sparse.csr_array(real.sensors * gains[:, None]))),
+            int(rng.integers(8, 15)),
+            rng.uniform(0.02, 0.12),
+        )
 
     @cached_property
     def _baseline(self) -> tuple[PooledModes | None, Array]:
@@ -66,7 +69,7 @@ class Site:
         """The noise and the weather are now and then worse than they are said to be."""
         (real, *_), (baseline, sound_hz) = self._layout, self._baseline
         while True:
-            change = draw_change(real, self._rungs, rng)
+            change = draw_change(real, rng)
             noise, weather = np.exp(rng.uniform(np.log(0.02), 0)), rng.uniform(0.002, 0.02) * (rng.random() < 0.25)
             with suppress(np.linalg.LinAlgError, FloatingPointError), np.errstate(invalid="raise"):
                 observation = self._measured(change, noise, weather, rng)
@@ -76,7 +79,3 @@ class Site:
         current = replace(current, shape_covariances=stated[0] * current.shape_covariances)
         problem = pose(self.model, Evidence(current, baseline, Uncorrected(stated[1] ** 2 * weather)))
         return (change, problem) if len(problem.equations.data) else self.task(rng)
-
-    @cached_property
-    def _rungs(self) -> Rungs:
-        return rungs_of(self._layout[0])

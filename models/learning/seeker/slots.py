@@ -11,18 +11,18 @@ lower a claim. They are what the agents have learned of wrong models, and of cau
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
 from models.arrays import Array, Indices
 from models.inversion.findings import DRAWS
-from models.inversion.posterior import LOCAL_ERROR, Posterior
-from models.inversion.prior import Family, losses_of
+from models.inversion.posterior import Posterior
+from models.inversion.prior import Family
 from models.learning.matd3.backend import Backend, Parameters, Values
 from models.learning.matd3.networks import DenseNetwork
+from models.learning.seeker.features import OPTION_FEATURES, SLOT_FEATURES, Features
 from models.learning.seeker.screen import ladders_of
 from models.learning.seeker.walk import Walk
 
-OPTIONS, OPTION_FEATURES, SLOT_FEATURES = 12, 22, 24
+OPTIONS = 12
 NETWORK = DenseNetwork("belief", OPTION_FEATURES + SLOT_FEATURES, 5, blocks=2, width=32)
 LARGEST_SHIFT = 2.5
 IMPOSSIBLE = -1e4
@@ -105,10 +105,10 @@ class Outlook:
         barred = (totals < IMPOSSIBLE) | (np.arange(OPTIONS) >= len(starts))
         factors, priors = np.where(barred, 0, totals - priors), np.where(barred, IMPOSSIBLE, priors)
         fitted = around.means[slot, leaders], around.precisions[slot, leaders]
-        features = _features(walk, posterior, leaders, factors + priors, *fitted)
+        features = Features(walk, posterior, leaders, factors + priors, *fitted)
         rarity = -np.log(rungs.rarity) / 4 * (rungs.families[leaders[:, 0]] <= Family.REMOVAL)
         numbers = (each.astype(np.float32) for each in (factors, priors, rarity))
-        return cls(posterior, Slots(*features, *numbers), leaders, shares)
+        return cls(posterior, Slots(features.of_options(), features.of_slots(), *numbers), leaders, shares)
 
     def posterior_of(self, belief: Belief) -> Posterior:
         """Fill each slot as often as its agent says. Slots are independent, but no two hold the same site."""
@@ -118,73 +118,3 @@ class Outlook:
         rows = list(zip(*picks, strict=True))
         named = {row: tuple({sites[rung]: rung for rung in row if rung < len(sites)}.values()) for row in set(rows)}
         return replace(self.posterior, states=[named[row] for row in rows], widening=float(belief.widening[-1]))
-
-
-def _features(
-    walk: Walk, posterior: Posterior, leaders: Indices, scores: Array, means: Array, precisions: Array
-) -> tuple[Array, Array]:
-    """Return the options' features and the slots'. None has a unit, and counts enter as logarithms."""
-    model, choice, held = walk.problem.reference.model, posterior.choice, posterior.chosen
-    rungs, count = choice.rungs, len(held)
-    families = np.where(rungs.families == Family.EXPECTED, Family.COMPONENT_LOSS, rungs.families)
-    subjects, is_mass = model.parameters.subjects[rungs.parameters], families >= Family.POINT_MASS
-    amplitudes = choice.amplitudes(posterior.typical)[0]
-    effects = np.linalg.norm(choice.columns[held], axis=1) * abs(amplitudes)
-    residual = choice.data - amplitudes @ choice.columns[held]
-    lengths, main = np.linalg.norm(choice.columns[leaders], axis=2) + 1e-6, effects.max(initial=0) + 1
-
-    # The structure's connections: whether an option adjoins what its own slot holds, or what the others do.
-    marked = np.arange(len(model.subjects))[:, None] == subjects[held]
-    near = model.touching(marked)
-    near, beyond = (each[subjects[leaders]] for each in (near, model.touching(near)))
-    own = np.eye(count + 1, count, dtype=bool)[:, None]
-    logs = np.log(softmax(np.column_stack([scores, np.zeros(count + 1)]), axis=1) + 1e-30)
-    sizes = (rungs.lower + rungs.upper)[leaders] / 2
-    losses = losses_of(model, rungs.parameters[leaders].ravel(), sizes.ravel()).reshape(sizes.shape)
-    options = [
-        *(families[leaders] == family for family in Family if family != Family.EXPECTED),
-        sizes < 0,
-        np.asinh(4 * losses),
-        np.asinh(100 * abs(sizes) / model.total_kg) * is_mass[leaders] / 2,
-        np.asinh(scores / 4) / 2,
-        np.asinh(logs[:, :-1]) / 2,
-        np.log(lengths * choice.means[leaders] / main).clip(-6) / 2 + 1,
-        np.log(precisions / (1 + lengths**2)) / 2,
-        np.asinh(means - choice.means[leaders]) / 2,
-        (near & own).any(axis=2),
-        (beyond & own).any(axis=2),
-        (near & ~own & ~is_mass[held]).any(axis=2),
-        (near & ~own & is_mass[held]).any(axis=2),
-        (beyond & ~own).any(axis=2),
-        np.log1p(np.diff(model.incidence.indptr)[subjects[leaders]]) - 1,
-    ]
-    expected, discrepancy, rows = walk.problem.reference.error, posterior.discrepancy, len(residual)
-    kinds = (
-        families[held] == Family.COMPONENT_LOSS,
-        is_mass[held],
-        (rungs.upper[held] < 0) | (families[held] == Family.RESTRAINT),
-    )
-    context = [
-        np.arange(count + 1) == count,
-        np.asinh(logs[:, -1]) / 2,
-        np.asinh(scores[:, 0] - scores[:, 1]) / 2,
-        -np.sum(np.exp(logs) * logs, axis=1),
-        np.append(effects, 0) > main - 1.001,
-        *(np.log1p(np.sum(each & ~own[:, 0], axis=1)) for each in kinds),
-        *(np.linalg.norm(effects * each * ~own[:, 0], axis=1) / main for each in kinds),
-        np.log1p(count),
-        np.asinh(scores[-1, 0] / 2) / 2,
-        np.log(main) / 2 - 1,
-        np.log(expected) / 2 + 1.5,
-        np.log(discrepancy.error / expected),
-        np.log(discrepancy.errors.max() / discrepancy.error) / 2,
-        np.log(discrepancy.local_share / (LOCAL_ERROR * expected)) / 2,
-        np.log(residual @ residual / rows + 0.05),
-        np.log(min(walk.misfit, 100) + 0.1) * bool(walk.looks),
-        np.log1p(walk.defect / main**2 * 100) / 2,
-        np.log(walk.problem.equations.forces.max() + 1e-4) / 2 + 1,
-        np.log(rows) / 2 - 2,
-        np.log(len(model.parameters)) / 2 - 3,
-    ]
-    stacked = (np.stack(np.broadcast_arrays(*each), -1).clip(-5, 5).astype(np.float16) for each in (options, context))
-    return tuple(stacked)  # type: ignore[return-value]

@@ -1,4 +1,4 @@
-"""The agents' joint action after each look at the full model: whether to go on, and whether with its hypothesis or with a removal.
+"""The agents' joint action after each look: whether to go on, and whether with their hypothesis or with a removal.
 
 Nothing can label the best action, so it is first copied from a fixed rule and then improved by TD3.
 """
@@ -9,14 +9,14 @@ import numpy as np
 
 from models.arrays import Array
 from models.inversion.assessment import STRAINED
-from models.inversion.reference import FITTED_ERROR
 from models.inversion.prior import Family
+from models.inversion.reference import FITTED_ERROR
 from models.learning.matd3.backend import Backend, Parameters, Values
 from models.learning.matd3.networks import DenseNetwork
 from models.learning.seeker.walk import Walk
 
 GO_ON, REMOVAL = range(2)
-FEATURES, ACTIONS = 12, 2
+FEATURES, ACTIONS = 16, 2
 NETWORK = DenseNetwork("steering", FEATURES, ACTIONS, blocks=2, width=24)
 MOST_ACTIONS = 10
 # For the fixed rule: a move in chi-squared that deserves another look, and the looks after which it gives up.
@@ -41,6 +41,10 @@ def observe(walk: Walk) -> Array:
         np.any(rungs.families >= Family.POINT_MASS),
         np.any((rungs.families > Family.COMPONENT_LOSS) & (rungs.families < Family.EXPECTED)),
         np.log(len(posterior.choice.data)) / 2 - 2,
+        2 * np.max(rungs.upper * (rungs.families == Family.COMPONENT_LOSS), initial=0),
+        np.any(rungs.families == Family.REMOVAL),
+        np.log(walk.problem.equations.forces.max() + 1e-4) / 2 + 1,
+        np.log1p(len(walk.removed)),
     ]
     return np.array(features, np.float32).clip(-5, 5)
 

@@ -23,7 +23,7 @@ SCREENED, SHORTLIST = 8, 128
 MOST_PASSES = 5
 # Losses in more components than this are a crowd, in which each is lost in the effect of the rest.
 CROWD = 5
-# What it adds to the cosine between a removal's response and the data that the member is suspected, or adjoins one that is.
+# Removals are ranked by their cosine with the data, plus this for a suspected member, and for one that adjoins it.
 BONUS = 0.2
 
 
@@ -33,6 +33,7 @@ class Walk:
     Attributes:
         posterior: Sure of the hypothesis in hand.
         looks: The solutions of the full model so far, and `actions` the times that the agents have gone on.
+        removed: The rungs of the removals that have been tried.
         answer: The hypothesis that fitted the full model best, and `misfit` how well, as a share of the limit.
         defect: What the last look changed, in chi-squared.
         pending: How far the hypothesis has since moved from the answer, likewise.
@@ -43,7 +44,7 @@ class Walk:
         self._known = np.isin(problem.rungs.families, (Family.COMPONENT_LOSS, Family.EXPECTED, Family.UNIFORM))
         self._approximate = Candidates.of(problem, problem.rungs[self._known])
         self.posterior = Posterior.at(self._approximate, Discrepancy.expected(problem, FIRST_ERROR / COOLING))
-        self._tried: list[int] = []
+        self.removed: list[int] = []
         self.actions = 0
         self._settle(MOST_PASSES)
         self.answer, self.looks, self.misfit, self.defect, self.pending = self.posterior, 0, np.inf, 0.0, 0.0
@@ -51,7 +52,7 @@ class Walk:
     @property
     def is_crowded(self) -> bool:
         """Whether that is plain already."""
-        return (
+        return bool(
             np.count_nonzero(self.posterior.choice.rungs.families[self.posterior.chosen] == Family.COMPONENT_LOSS)
             > 2 * CROWD
         )
@@ -81,12 +82,12 @@ class Walk:
 
         A member that is gone can bring a mode of its own among the measured ones, which no response foresees.
         """
-        if (rung := next(iter(np.setdiff1d(self._removals(), self._tried, assume_unique=True)), None)) is None:
+        if (rung := next(iter(np.setdiff1d(self._removals(), self.removed, assume_unique=True)), None)) is None:
             return
         posterior, problem = self.posterior, self.problem
         sizes = np.zeros(len(problem.others))
         sizes[posterior.choice.rungs.parameters[rung]] = posterior.choice.rungs.upper[rung]
-        self.looks, self._tried, column = self.looks + 1, [*self._tried, rung], problem.solved(sizes).data
+        self.looks, self.removed, column = self.looks + 1, [*self.removed, rung], problem.solved(sizes).data
         self._approximate, candidates = (
             each.exactly(rung, column) for each in (self._approximate, posterior.candidates)
         )
