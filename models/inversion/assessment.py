@@ -147,10 +147,10 @@ def _explained(problem: Problem, estimator: Estimator) -> tuple[_Belief, _Attemp
         return None
     posterior, answer = explanation.posterior, explanation.answer
     given = given_other_causes(problem, answer, posterior.discrepancy)
+    attempt = _check(given, estimator, typical_losses(problem, answer), explanation.steps, None)
+    posterior = posterior if attempt.converged else singled_out(posterior)
     belief = _believe(problem, posterior, typical_losses(problem, posterior))
-    return belief, _disputed(
-        given, belief, _check(given, estimator, typical_losses(problem, answer), explanation.steps, None)
-    )
+    return belief, _disputed(given, belief, attempt)
 
 
 def _sampled(problem: Problem, estimator: Estimator) -> tuple[_Belief, _Attempt]:

@@ -56,8 +56,8 @@ class Settings:
     least_teacher_weight: float = 0.7
     misfit_reward: float = 3.0
     error_reward: float = 1.0
-    changes: int = 1000
-    belief_updates: int = 400
+    changes: int = 900
+    belief_updates: int = 220
     belief_rate: float = 2e-3
     scatter_share: float = 0.02
     real_from: float = REAL_FROM

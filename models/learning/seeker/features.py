@@ -10,9 +10,9 @@ from models.arrays import Array, Indices, Mask
 from models.inversion.misfit import Whitener
 from models.inversion.posterior import LOCAL_ERROR, Posterior
 from models.inversion.prior import Family, losses_of
-from models.learning.seeker.walk import Walk
+from models.learning.seeker.walk import Walk, rivals
 
-OPTION_FEATURES, SLOT_FEATURES = 22, 29
+OPTION_FEATURES, SLOT_FEATURES = 22, 31
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,7 @@ class Features:
             *(np.linalg.norm(self._effects * each * others, axis=1) / self._main for each in kinds),
             np.log1p(len(held)),
             np.asinh(scores[-1, 0] / 2) / 2,
+            *self._against_rivals(),
             *self._agreement(),
             *self._under_local_error(),
             *self._fit(),
@@ -80,6 +81,12 @@ class Features:
         own, is_mass = self._own[:, None], self._families[held] >= Family.POINT_MASS
         pairs = near & own, beyond & own, near & ~own & ~is_mass, near & ~own & is_mass, beyond & ~own
         return [each.any(axis=2) for each in pairs]
+
+    def _against_rivals(self) -> list[Array]:
+        """Each cause's lead when all the others may be chosen anew, and how many more causes its rival needs."""
+        found, count = rivals(self.posterior) if self.posterior.typical else [], len(self.posterior.typical)
+        leads = np.array([*(lead for _, lead in found), self.scores[-1, 0]])
+        return [np.asinh(leads / 4) / 2, np.asinh(np.array([*(len(state) - count for state, _ in found), 0]))]
 
     def _agreement(self) -> list[Array]:
         """A real cause shows in many modes, and they agree on its size."""

@@ -26,7 +26,7 @@ CRITICS = [
 BATCH_SIZE, CAPACITY = 256, 120_000
 EXPLORATION, SMOOTHING = 0.5, 0.1
 # In looks: what the teacher charges for the opposite of its own action.
-TEACHER_WEIGHT = 0.3
+TEACHER_WEIGHT = 1.0
 # No one freak task may cost more than the logarithm of this.
 FREAK = 1e-4
 # A slot that holds a false loss counts this many times, since real structures have more surprises than simulated ones.

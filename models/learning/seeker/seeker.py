@@ -9,11 +9,11 @@ from models.inversion.posterior import Explanation
 from models.inversion.problem import Problem
 from models.learning.matd3.backend import NUMPY, Parameters
 from models.learning.seeker import slots, steering
-from models.learning.seeker.steering import Steer
 from models.learning.seeker.walk import Walk
 
-# At this probability of a crowded state, the question goes to the theory-layer actor, which takes all losses at once.
-HAND_OVER = 0.3
+# At this probability of a crowded state the question goes to the theory-layer actor, which takes all losses at once.
+# The second is for a walk that ended without a fit, and so has nothing to lose.
+HAND_OVER, HAND_OVER_UNFITTED = 0.3, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +40,11 @@ class Seeker:
     def steer(self, walk: Walk) -> Array:
         return steering.act(NUMPY, self.steering, steering.observe(walk))
 
-    def explain(self, problem: Problem, steer: Steer | None = None) -> Explanation | None:
+    def explain(self, problem: Problem) -> Explanation | None:
         if (walk := Walk(problem)).is_crowded:
             return None
-        outlook = slots.Outlook.of(steering.travel(walk, steer or self.steer))
+        outlook = slots.Outlook.of(steering.travel(walk, self.steer))
         belief = slots.believe(NUMPY, self.belief, outlook.slots)
-        return (
-            None
-            if belief.crowded[-1] > HAND_OVER
-            else Explanation(outlook.posterior_of(belief), walk.answer, walk.looks)
-        )
+        if belief.crowded[-1] > (HAND_OVER if walk.misfit <= 1 else HAND_OVER_UNFITTED):
+            return None
+        return Explanation(outlook.posterior_of(belief), walk.answer, walk.looks)

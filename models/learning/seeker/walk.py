@@ -15,6 +15,7 @@ from models.inversion.misfit import converged_limit
 from models.inversion.posterior import COOLING, FIRST_ERROR, Discrepancy, Posterior, look, review
 from models.inversion.prior import Family
 from models.inversion.problem import Problem
+from models.inversion.sampling import State
 from models.inversion.search import SETTLED
 from models.learning.seeker.screen import Screen, ladders_of
 
@@ -47,6 +48,11 @@ class Walk:
         self.removed: list[int] = []
         self.actions = 0
         self._settle(MOST_PASSES)
+        if not self.is_crowded and len(self.posterior.typical) > 1:
+            state, lead = min(rivals(self.posterior), key=lambda each: each[1])
+            if lead < 0:
+                self.posterior = replace(self.posterior, typical=state)
+                self._settle(MOST_PASSES)
         self.answer, self.looks, self.misfit, self.defect, self.pending = self.posterior, 0, np.inf, 0.0, 0.0
 
     @property
@@ -153,6 +159,20 @@ class Walk:
             self._known, self._approximate = self._known | new, self._approximate.joined(more)
             choice = posterior.choice.joined(more.choice(posterior.discrepancy.whiten, self.problem.equations.data))
             self.posterior = replace(posterior, candidates=posterior.candidates.joined(more), choice=choice)
+
+
+def rivals(posterior: Posterior) -> list[tuple[State, float]]:
+    """For each cause in the hypothesis, the nearest peak without it, and the hypothesis's lead in log posterior."""
+    shortlist = posterior.choice.shortlist(posterior.typical, 2 * SHORTLIST)
+    choice, state = posterior.choice[shortlist], tuple(np.searchsorted(shortlist, posterior.typical).tolist())
+    own, found = choice.log_posterior(state), []
+    for rung in state:
+        barred = np.where(choice.rungs.sites == choice.rungs.sites[rung], -np.inf, choice.rungs.log_shares)
+        rival = replace(choice, rungs=replace(choice.rungs, log_shares=barred)).climbed(
+            tuple(each for each in state if each != rung)
+        )
+        found.append((tuple(shortlist[list(rival)].tolist()), own - choice.log_posterior(rival)))
+    return found
 
 
 def _climbed(posterior: Posterior) -> Posterior:
