@@ -12,6 +12,7 @@ from app.services.samples import assembly
 from app.services.samples.batch import Batch, Layout
 from benchmarks.common import print_row
 from tests.service.gateways import drawn
+from tests.service.mast import ambient
 
 LAYOUT = Layout(("a",), ("m/s2",), None, 100, False)
 
@@ -19,7 +20,7 @@ LAYOUT = Layout(("a",), ("m/s2",), None, 100, False)
 def trial(seed, duration_s):
     """Whether any sample was lost or moved, the error of the rate, and whether there would be an alert."""
     rng = np.random.default_rng(seed)
-    gateway, values = drawn(rng, duration_s), rng.random((duration_s * 100, 1))
+    gateway, values = drawn(rng, duration_s), ambient(duration_s, seed)[:, :1]
     batches = [Batch(LAYOUT, round(each.stamp_s * 1e6), values[each.rows]) for each in gateway.batches]
     record = assembly.for_analysis(batches, ["a"], -5_000_000, (duration_s + 20) * 1_000_000, 100)
     lost = not np.array_equal(record.samples[~np.isnan(record.samples)], values[:, 0])
@@ -28,7 +29,7 @@ def trial(seed, duration_s):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gateways", type=int, default=3000)
+    parser.add_argument("--gateways", type=int, default=1000)
     gateways = parser.parse_args().gateways
     print_row(
         "stamps over, s", "lost samples", "alerts, %", "over 0.05% with no alert", "worst with none, %", header=True

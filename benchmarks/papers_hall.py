@@ -64,7 +64,7 @@ def shown(method, model, tasks, seed, folder):
             return maml.Training(Request(model, start=start, seed=seed, rounds=MAML_ROUNDS), syllabus)
         policy = Policy.of(start)
         per_round = HISTORY * FINE_TUNING.plays // matd3.PLAYS_PER_HISTORY
-        settings = replace(FINE_TUNING, seed=seed, rounds=-(-len(windows) // per_round))
+        settings = replace(FINE_TUNING, seed=seed, changes=0, rounds=-(-len(windows) // per_round))
         return matd3.Training(
             policy, InTurn([model], Syllabus.of(model, policy.actor.agents, seed).views, windows), settings
         )

@@ -140,7 +140,7 @@ def conclude(problem: Problem, estimator: Estimator, fallback: bool) -> Assessme
 def _explained(problem: Problem, estimator: Estimator) -> tuple[_Belief, _Attempt] | None:
     """Check an estimator's own posterior, if it has one. If its arithmetic fails, the sampler's serves."""
     try:
-        explanation = estimator.explain and estimator.explain(problem)
+        explanation = estimator.explain(problem) if estimator.explain and problem.start.size else None
     except np.linalg.LinAlgError:
         return None
     if not explanation:

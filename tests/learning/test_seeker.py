@@ -79,11 +79,13 @@ def test_a_column_that_is_gone_is_found_by_trying_removals_on_the_full_model():
 
 
 def test_no_network_can_call_what_the_data_do_not_show(shipped):
-    """Whatever the weights, the odds of a cause are at most those of the theory times the largest shift."""
+    """Whatever the weights, the odds of a cause are at most the theory's, or the prior's, times the largest shift."""
     seen = slots.Outlook.of(steering.travel(Walk(pose(*truss_with())), steering.by_rule)).slots
     eager = shipped.belief | {"belief.head.bias": np.array([50, -50, -50, 0, 0], np.float32)}
     chances = slots.believe(NUMPY, eager, seen).chances
-    assert np.all(chances[:, :-1] / chances[:, -1:] <= 1.01 * np.exp(seen.factors + seen.priors + slots.LARGEST_SHIFT))
+    assert np.all(
+        chances[:, :-1] / chances[:, -1:] <= 1.01 * np.exp(seen.factors.clip(0) + seen.priors + slots.LARGEST_SHIFT)
+    )
 
 
 def test_the_shipped_belief_beats_the_bare_theory_on_a_kind_that_it_never_met(shipped):

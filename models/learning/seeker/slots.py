@@ -5,7 +5,7 @@ The theory layer gives each option's Bayes factor B and prior odds, given the ot
     P(option) = (1 - doubt) softmax(trust ln B + ln odds + shift),    P(nothing) taking the rest.
 
 The shift is a learned prior, and is bounded, so that it cannot call what the data do not show. Trust and doubt can only
-lower a claim. They are what the agents have learned of wrong models, and of causes that have no parameter.
+weaken the evidence. They are what the agents have learned of wrong models, and of causes that have no parameter.
 """
 
 from dataclasses import dataclass, replace
