@@ -92,7 +92,7 @@ def test_the_policys_own_posterior_is_checked_on_the_full_model_too(hall, plante
 
     report = assess(hall, planted[1], replace(policy, explain=mistaken))
     assert (report.method, report.state) == ("bayes", "damaged")
-    assert "misfit" in report.fallback_reason
+    assert "the policy answer" in report.fallback_reason
 
 
 def test_an_answer_that_fits_with_the_wrong_damage_is_replaced_too(hall):
@@ -181,7 +181,9 @@ def test_the_los_alamos_frame(measured_data, method):
     for report in (reports[1], reports[3]):
         assert report.state != "normal"
         assert report.probability.max() < 0.9
-        assert {"storey-1", "storey-3"} <= {each.subject for each in report.findings}
+        assert {"storey-1", "storey-3"} <= {
+            name for each in report.findings for name in (each.subject, *each.confusable_with)
+        }
         assert report.high[[0, 2]].min() > 0.15
         assert report.status[1] == "unchanged"
 

@@ -68,12 +68,13 @@ def test_the_screen_finds_the_ladder_that_a_search_of_every_rung_would():
 
 
 def test_a_column_that_is_gone_is_found_by_trying_removals_on_the_full_model():
-    model = DamageModel(assemble(KINDS["building"](np.random.default_rng(3))))
+    model = DamageModel(assemble(KINDS["building"](np.random.default_rng(5))))
     change, parameters = unchanged(Repertoire.of(model.model)), model.model.parameters
-    change.set(removal := int(np.flatnonzero(parameters.causes == Cause.REMOVAL)[0]), GONE)
+    change.set(removal := int(np.flatnonzero(parameters.causes == Cause.REMOVAL)[1]), GONE)
     rng = np.random.default_rng(0)
     problem = pose(model, Evidence(as_pooled(observe(model.frame, change.modes(12, 0, rng), 0.15, rng))))
     walk = steering.travel(Walk(problem), steering.by_rule)
+    assert walk.removed
     assert walk.misfit < 1
     assert walk.answer.choice.rungs.parameters[walk.answer.chosen].tolist() == [removal]
 

@@ -29,7 +29,7 @@ def brief(monkeypatch):
     for module, name, count in [
         (evaluation, "VIRTUAL_TASKS", 8),
         (evaluation, "REAL_TASKS", 4),
-        (trial, "VIRTUAL_TASKS", 200),
+        (trial, "VIRTUAL_TASKS", 600),
         (trial, "FULL_MODEL_TASKS", 4),
         (trial, "CHANGES", 4),
     ]:
@@ -74,7 +74,7 @@ def test_a_better_policy_is_trained_in_slices_promoted_named_in_reports_and_roll
     either_service.work(queue="train")
 
     run = api.get(f"/policy/runs/{started.json()['id']}")
-    assert (run["state"], run["parent"], len(run["curves"])) == ("promoted", poor, 2), run["reason"]
+    assert (run["state"], run["parent"], len(run["curves"])) == ("promoted", poor, 2), str(run["scores"])
     assert run["scores"]["tasks"]["real"] == 2
     assert run["scores"]["candidate"]["damage_error"] < run["scores"]["incumbent"]["damage_error"]
     assert Weights.read(api.client.get(f"{api.url}/policy/runs/{run['id']}/weights").content).version == run["version"]
