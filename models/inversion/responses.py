@@ -91,6 +91,7 @@ class Responses:
             through = (strains.reshape(-1, strains.shape[2]) @ self._gains).reshape(-1, *strains.shape)
             systems = (through @ strains.mT)[:, which] * changes.T[:, own, None]
             systems[..., np.arange(rank), np.arange(rank)] += static.T[:, own]
+            systems[(systems == 0) & np.eye(rank, dtype=bool)] = 1e-7  # Rounding can land exactly on a resonance.
             stresses.T[:, own] = np.linalg.solve(systems, loads.T[:, own, None])[..., 0]
         columns = np.empty((len(parameters), len(self.equations.data)), np.float32)
         gather = sparse.csr_array((np.empty(len(used), np.float32), used, starts), (len(ranks), len(self._strains)))
