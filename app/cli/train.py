@@ -74,7 +74,7 @@ def command(structure_file: Path | None, method: str, output: Path | None, as_js
     record = {
         "command": _as_typed(),
         "started_from": request.start and request.start.version,
-        "cpu_s": round(cpu_s),
+        "cpu_s": None if options["resume"] else round(cpu_s),
         "scored_on": f"{options['tasks']} simulated tasks a case, of "
         + (structure_file.name if structure_file else f"a kind of structure left out of training ({LEFT_OUT})"),
         "scores": scores,
