@@ -6,6 +6,7 @@
 import argparse
 import time
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -65,10 +66,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stays", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--earlier", type=float, help="the last day's force over the present one, if it is known")
     options = parser.parse_args()
     rng, scores = np.random.default_rng(options.seed), defaultdict(list)
     for drawn in drawn_stays(rng, options.stays):
         for name, stated, force_n, samples, rate_hz in cases(rng, *drawn):
+            stated = replace(stated, recent_force_n=options.earlier and options.earlier * drawn[1][0])
             began = time.process_time()
             found = estimate_force(faded(centred(samples), rate_hz)[0], rate_hz, stated)
             given = not isinstance(found, str)

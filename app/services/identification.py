@@ -22,7 +22,7 @@ from app.services.samples import layouts, storage
 from app.services.samples.batch import Batch, Stamp
 from app.services.samples.clock import FEWEST_SLIPS, LARGEST_DOUBT
 from app.services.samples.window_samples import WindowSamples, window_samples
-from app.services.series import recording
+from app.services.series import recording, store
 from app.services.structures import StoredStructure
 from models.modal import Observation
 from models.oma.identify import report_on
@@ -47,6 +47,7 @@ def run(job: Job) -> None:
         batches = storage.load(connection, structure.id, *period, (*file.channels, *former))
         usual_noise = _usual_noise(connection, structure, window)
         learned = events.learned_levels(connection, structure.id, window.start_us)
+        recent_n = _recent_forces(connection, structure, window.start_us) if file.cables else {}
         is_shaken = events.shaken_during(connection, structure.id, period)
     if former:
         batches = [replace(batch, layout=batch.layout.renamed(former)) for batch in batches]
@@ -57,7 +58,7 @@ def run(job: Job) -> None:
     shocks = events.shocks_in_window(
         job.settings, file, learned, period[0], felt.samples, felt.rate_hz, peaks, felt.channels
     )
-    measured = levels.measure(file, samples.as_taken)
+    measured = levels.measure(file, samples.as_taken, recent_n)
     if is_shaken or shocks:  # The structure may not be the same before and after, and no sensor is at fault.
         observation, diagnostics = Observation(tuple(file.modal_channels), ()), _SHAKEN.copy()
     else:
@@ -77,6 +78,12 @@ def run(job: Job) -> None:
         latest = structures.get(connection, structure.id).file
         if latest.channels.keys() - file.channels.keys() or latest.cables.keys() - file.cables.keys():  # Renamed since?
             jobs.enqueue(connection, job.kind, structure.id, job.subject, priority=job.priority)
+
+
+def _recent_forces(connection: Connection, structure: StoredStructure, before_us: int) -> dict[str, float]:
+    cables = {f"{name}.force_n": name for name in structure.file.cables}
+    found = store.latest(connection, structure.id, cables, before_us)
+    return {cables[name]: float(np.median(values["value"])) for name, values in found.items() if len(values)}
 
 
 def _record_levels(

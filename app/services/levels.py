@@ -1,6 +1,6 @@
 """What a window's samples give besides modes: each channel's levels and cycles, and each cable's force."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from app.formats.levels import COMFORT, OF_CABLE, comfort_ends, weighting_of
@@ -30,12 +30,13 @@ class Measured:
     forces: dict[str, Force | str] = field(default_factory=dict)
 
 
-def measure(file: Structure, records: Iterable[Columns]) -> Measured:
+def measure(file: Structure, records: Iterable[Columns], recent_n: Mapping[str, float] | None = None) -> Measured:
+    """`recent_n` is the force that each cable has lately had."""
     found = Measured(forces=dict.fromkeys(file.cables, NO_MOTION))
     for record in records:
         for name, samples in zip(record.channels, record.samples.T, strict=True):
             if channel := centred(samples):
-                _measure_channel(file, name, samples, channel, record.rate_hz, found)
+                _measure_channel(file, name, samples, channel, record.rate_hz, found, recent_n or {})
     for name, force in found.forces.items():
         if isinstance(force, Force):
             found.values |= {f"{name}.{level}": getattr(force, level) for level in OF_CABLE}
@@ -44,12 +45,18 @@ def measure(file: Structure, records: Iterable[Columns]) -> Measured:
 
 
 def _measure_channel(
-    file: Structure, name: str, samples: Array, channel: Centred, rate_hz: float, found: Measured
+    file: Structure,
+    name: str,
+    samples: Array,
+    channel: Centred,
+    rate_hz: float,
+    found: Measured,
+    recent_n: Mapping[str, float],
 ) -> None:
     stated, own = file.channels[name], {"rms": channel.levels.rms, "peak": channel.levels.peak}
     cable = next((each for each, part in file.cables.items() if part.channel == name), None)
     if cable:
-        stay = Stay(**file.cables[cable].model_dump(exclude={"channel"}))
+        stay = Stay(**file.cables[cable].model_dump(exclude={"channel"}), recent_force_n=recent_n.get(cable))
         found.forces[cable] = estimate_force(faded(channel, rate_hz)[0], rate_hz, stay, file.harmonics_hz)
     if stated.quantity == "strain":
         own["mean"], found.counts[name] = channel.levels.mean, rainflow.count(samples)

@@ -35,6 +35,9 @@ _ROWS = ((_ALL, 0.9), (_ALL[::2], 0.1), (_ALL[1::2], 0.005))
 """The harmonics that can show, and how often: all; only the odd ones, at mid-length or under an even load; or only
 the even ones, where something damps the middle. Those pass for a whole row at 4 times the force and 16 times EI."""
 
+PERSISTENCE, UNCHANGED = 20.0, 0.05
+"""A numbering is so much likelier if it leaves the frequencies within this share of what they lately were."""
+
 LEAST_SLENDERNESS = 5.0
 """Below this a member is a beam, whose frequencies say little of its force."""
 
@@ -75,12 +78,15 @@ def number(peaks: Peaks, stay: Stay) -> Numbering:
     # Combs have the same numbering if they put the middle harmonic on the same peak.
     middle = numbers[len(numbers) // 2] if len(numbers) else 1
     predicted = log_strings + log_ratios[:, [middle - 1]]
-    own = float(weights[np.abs(predicted - predicted[row, column]) < min(0.3 / middle, 0.05)].sum())
+    alike = np.abs(predicted - predicted[row, column]) < min(0.3 / middle, 0.05)
     # The gains allow for other peaks as if the comb took them all. The more it leaves, the likelier a chance fit is.
     clutter = len(places) * np.log(len(peaks) / np.e) - gammaln(len(peaks) + 1) + gammaln(len(peaks) - len(places) + 1)
-    evidence = float(posterior[kind, row, column] + np.log(own) + clutter)
-    string_hz = float(np.exp(log_strings[column]))
-    return Numbering(places, numbers, string_hz, float(slenderness[row]), evidence, own / float(weights.sum()))
+    evidence = float(posterior[kind, row, column] + np.log(weights[alike].sum()) + clutter)
+    if stay.recent_force_n:  # Only now, or the last force would be found again in noise.
+        recent = np.log(np.sqrt(stay.recent_force_n / stay.mass_kg_m) / (2 * stay.length_m))
+        weights *= np.where(abs(log_strings - recent) < UNCHANGED, PERSISTENCE, 1)
+    string_hz, probability = float(np.exp(log_strings[column])), float(weights[alike].sum() / weights.sum())
+    return Numbering(places, numbers, string_hz, float(slenderness[row]), evidence, probability)
 
 
 def _prior(stay: Stay, log_strings: Array, log_highest: float) -> tuple[Array, Array]:

@@ -20,12 +20,13 @@ STEEL_PA, STEEL_KG_M3 = 200e9, 7850.0
 
 @dataclass(frozen=True)
 class Stay:
-    """What is known of a stay without measuring. `ends` and the bending stiffness are None where they are not."""
+    """What is known of a stay before a record is read. The last three are None where they are not."""
 
     length_m: float
     mass_kg_m: float
     bending_stiffness_nm2: float | None = None
     ends: Literal["pinned", "clamped"] | None = None
+    recent_force_n: float | None = None
 
     @property
     def fixity(self) -> float:

@@ -61,6 +61,13 @@ def test_even_harmonics_alone_are_not_taken_for_a_whole_row_at_four_times_the_fo
     assert isinstance(found, str) or found.force_n == pytest.approx(stay["force_n"], rel=0.01)
 
 
+def test_the_recent_force_casts_doubt_on_another_numbering_but_does_not_hide_a_loss():
+    stay = STAYS[4]
+    own = tones(stay["frequencies_hz"][:8])
+    assert isinstance(force_from(own, stay, bending_stiffness_nm2=None, recent_force_n=stay["force_n"] / 4), str)
+    assert force_from(own, stay, recent_force_n=1.6 * stay["force_n"]).force_n == pytest.approx(stay["force_n"], 0.02)
+
+
 def test_a_long_faint_row_is_not_preferred_to_a_short_loud_one():
     own, rng = np.array(STAYS[4]["frequencies_hz"]), np.random.default_rng(0)
     loud = resonances(rng, own[[0, 1, 2, 5]], np.full(4, 0.002), np.full(4, 4.0), 100, 900)
