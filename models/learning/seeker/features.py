@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from models.arrays import Array, Indices, Mask
@@ -72,7 +73,7 @@ class Features:
             *self._fit(),
         )
 
-    def _connections(self) -> list[Mask]:
+    def _connections(self) -> list[ArrayLike]:
         """Whether an option adjoins what its own slot holds or what the others do, and whether it is next but one."""
         model, held = self.walk.problem.reference.model, self.posterior.chosen
         subjects = model.parameters.subjects[self.posterior.choice.rungs.parameters]
@@ -113,7 +114,7 @@ class Features:
         left = np.append(wider.neighbours(state).held[:-1], self.scores[-1, 0])
         return [np.asinh(gain / 4) / 2, np.asinh(left / 4) / 2, np.asinh((self.scores[:, 0] - left) / 4) / 2]
 
-    def _fit(self) -> list[float]:
+    def _fit(self) -> list[ArrayLike]:
         walk, discrepancy, rows = self.walk, self.posterior.discrepancy, len(self._residual)
         expected = walk.problem.reference.error
         return [
@@ -162,5 +163,5 @@ class Features:
         return self.posterior.choice.data - self._fitted.sum(axis=0)
 
 
-def _stacked(*features: Array | Mask | float) -> Array:
+def _stacked(*features: ArrayLike) -> Array:
     return np.stack(np.broadcast_arrays(*features), -1).clip(-5, 5).astype(np.float16)

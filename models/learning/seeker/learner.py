@@ -118,9 +118,7 @@ def belief_loss(ops: TorchBackend, parameters: Parameters, lessons: Mapping[str,
     variances = noise + belief.widening[:, None] ** 2 * modelled + 1e-8
     sizes = (torch.log(variances) + 9 * torch.log1p(errors**2 / variances / 8)) / 2  # Student's t, of 8 degrees.
     crowding = functional.binary_cross_entropy(belief.crowded, crowded.float(), reduction="none")
-    is_false_loss = (
-        ops.array(lessons["options"][:, 0, : Family.REMOVAL + 1].any(1) & ~lessons["right"][:, 0]) & ~is_last
-    )
+    is_false_loss = ops.array(lessons["options"][:, 0, : Family.REMOVAL + 1]).bool().any(1) & ~right[:, 0] & ~is_last
     held = -torch.log((belief.chances * right).sum(1) + FREAK) * (1 + (CAUTION - 1) * is_false_loss)
     return (
         held + is_last * crowding + 0.1 * ((sizes - torch.log(noise + modelled + 1e-8) / 2) * (modelled > 0)).sum(1)
