@@ -86,8 +86,9 @@ class Rungs:
         lower, upper: Its sizes, the one nearer zero first.
         most: The end of its ladder.
         log_shares: Its share of its family's probability.
-        rarity: A factor on the odds of a first loss. Its fourth root is one on each further loss, or looking again at
-            every window would sooner or later call a sound part beside the damaged ones.
+        rarity: A factor on the odds of a first loss.
+        wariness: The power of it that applies to each further loss. Without that, or the policy's learned doubt,
+            looking again at every window would sooner or later call a sound part beside the damaged ones.
     """
 
     parameters: Indices
@@ -98,6 +99,7 @@ class Rungs:
     most: Array
     log_shares: Array
     rarity: float = 1.0
+    wariness: float = 0.25
 
     def __len__(self) -> int:
         return len(self.parameters)
@@ -111,7 +113,7 @@ class Rungs:
 
     @property
     def _arrays(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "rarity"}
+        return {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
 
     def log_odds(self, counts: Indices) -> Array:
         """Return the log odds of one more cause in each family, given how many it has.
@@ -119,7 +121,7 @@ class Rungs:
         A rung's own odds are these times its share. The order of causes does not matter, hence the factor of the count.
         """
         more, rare = abs(counts) + 1, np.where(np.arange(len(Family)) <= Family.REMOVAL, self.rarity, 1)
-        further = FURTHER_ODDS * rare**0.25 * (counts / more) ** FURTHER_POWERS * more
+        further = FURTHER_ODDS * rare**self.wariness * (counts / more) ** FURTHER_POWERS * more
         return np.log(np.where(counts > 0, further + 1e-300, FIRST_ODDS * rare))
 
 

@@ -35,7 +35,7 @@ class Slots:
     Attributes:
         options: Their features, shape (slot, option, feature), and `context` each slot's own.
         factors, priors: ln B and the log odds, shape (slot, option).
-        rarity: Adds to the log odds of each slot's doubt, where losses are rarer than in training.
+        rarity: Adds to the log odds of doubt in a first loss, where those are rarer than in training.
     """
 
     options: Array
@@ -106,7 +106,10 @@ class Outlook:
         factors, priors = np.where(barred, 0, totals - priors), np.where(barred, IMPOSSIBLE, priors)
         fitted = around.means[slot, leaders], around.precisions[slot, leaders]
         features = Features(walk, posterior, leaders, factors + priors, *fitted)
-        rarity = -np.log(rungs.rarity) / 4 * (rungs.families[leaders[:, 0]] <= Family.REMOVAL)
+        is_first_loss = (rungs.families[leaders[:, 0]] <= Family.REMOVAL) & ~around.counts[
+            :, Family.COMPONENT_LOSS
+        ].astype(bool)
+        rarity = -np.log(rungs.rarity) / 4 * is_first_loss
         numbers = (each.astype(np.float32) for each in (factors, priors, rarity))
         return cls(posterior, Slots(features.of_options(), features.of_slots(), *numbers), leaders, shares)
 

@@ -26,6 +26,8 @@ MOST_PASSES = 5
 CROWD = 5
 # Removals are ranked by their cosine with the data, plus this for a suspected member, and for one that adjoins it.
 BONUS = 0.2
+# Slots are weighed one at a time, so a set of losses is taken up only if as a whole it has these log odds.
+DECISIVE = np.log(20)
 
 
 class Walk:
@@ -43,11 +45,16 @@ class Walk:
     def __init__(self, problem: Problem) -> None:
         self.problem, self._screen, self._ladders = problem, Screen.of(problem), ladders_of(problem.rungs)
         self._known = np.isin(problem.rungs.families, (Family.COMPONENT_LOSS, Family.EXPECTED, Family.UNIFORM))
-        self._approximate = Candidates.of(problem, problem.rungs[self._known])
+        self._rungs = replace(problem.rungs, wariness=0)
+        self._approximate = Candidates.of(problem, self._rungs[self._known])
         self.posterior = Posterior.at(self._approximate, Discrepancy.expected(problem, FIRST_ERROR / COOLING))
         self.removed: list[int] = []
         self.actions = 0
         self._settle(MOST_PASSES)
+        if problem.rarity < 1 and not np.any(
+            self.posterior.choice.rungs.families[self.posterior.chosen] == Family.COMPONENT_LOSS
+        ):
+            self._try_losses_together()
         if not self.is_crowded and len(self.posterior.typical) > 1:
             state, lead = min(rivals(self.posterior), key=lambda each: each[1])
             if lead < 0:
@@ -134,6 +141,18 @@ class Walk:
                 return _climbed(Posterior.at(posterior.candidates, wider, state))
         return posterior
 
+    def _try_losses_together(self) -> None:
+        """Where a first loss is rare, several may together outweigh that although none does alone."""
+        held, usual = (
+            self.posterior,
+            Posterior.at(self.posterior.candidates, Discrepancy.expected(self.problem), self.posterior.typical),
+        )
+        common = replace(usual.choice, rungs=replace(usual.choice.rungs, rarity=1))
+        found = _climbed(replace(usual, choice=common)).typical
+        if held.choice.log_posterior(found) - held.choice.log_posterior(held.typical) > DECISIVE:
+            self.posterior = replace(usual, typical=found)
+            self._settle(MOST_PASSES)
+
     def _settle(self, passes: int) -> None:
         """Climb and review the model's error in turn, until neither moves."""
         is_steady = False
@@ -155,7 +174,7 @@ class Walk:
 
     def _add(self, wanted: Mask) -> None:
         if (new := wanted & ~self._known).any():
-            more, posterior = Candidates.of(self.problem, self.problem.rungs[new]), self.posterior
+            more, posterior = Candidates.of(self.problem, self._rungs[new]), self.posterior
             self._known, self._approximate = self._known | new, self._approximate.joined(more)
             choice = posterior.choice.joined(more.choice(posterior.discrepancy.whiten, self.problem.equations.data))
             self.posterior = replace(posterior, candidates=posterior.candidates.joined(more), choice=choice)
