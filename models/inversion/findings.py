@@ -21,7 +21,7 @@ from models.structure.model import Cause, Model
 CALLED = 0.9
 LISTED = 0.2
 DRAWS = 400
-MOST_LOOKALIKES, MOST_NODES = 5, 40
+MOST_LOOKALIKES, SPARE_LOOKALIKES, MOST_NODES = 5, 3, 40
 # A look-alike must be there in this share of all samples while the others are not.
 LEAST_RIVAL = 0.005
 
@@ -120,6 +120,10 @@ def groups_of(sizes: Array, threshold: float, most: int) -> list[Group]:
     seen = np.flatnonzero(sizes.any(axis=0))
     sizes = abs(sizes[:, seen])
     present, free, groups = sizes > 0, np.ones(len(seen), bool), []
+
+    def chance(members: list[int]) -> float:
+        return float(np.mean(sizes[:, members].sum(axis=1) > threshold))
+
     for leader in np.argsort(-np.mean(sizes > threshold, axis=0) - 0.01 * present.mean(axis=0), kind="stable"):
         if not free[leader] or present[:, leader].mean() < LISTED / 4:
             continue
@@ -127,7 +131,15 @@ def groups_of(sizes: Array, threshold: float, most: int) -> list[Group]:
         while len(members) < most and (rival := _rival(present, members, free)) is not None:
             members.append(rival)
             free[rival] = False
-        groups.append(Group(seen[members], float(np.mean(sizes[:, members].sum(axis=1) > threshold))))
+        # A change that is sure, but could be in any of a few more, is better called than left out.
+        wider = list(members)
+        while chance(wider) < CALLED and 1 < most <= len(wider) < most + SPARE_LOOKALIKES:
+            if (rival := _rival(present, wider, free & ~np.isin(np.arange(len(seen)), wider))) is None:
+                break
+            wider.append(rival)
+        members = wider if chance(wider) >= CALLED else members
+        free[members] = False
+        groups.append(Group(seen[members], chance(members)))
     return groups
 
 
