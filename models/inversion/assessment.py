@@ -290,7 +290,7 @@ def _report(problem: Problem, belief: _Belief, attempt: _Attempt, reason: str | 
     for group in belief.groups:
         members = group.members[group.members < count]
         for member in members if group.probability >= SUSPECT else ():
-            lookalikes[member] = members[members != member]
+            lookalikes[member] = members[members != member][:MOST_LOOKALIKES]
     probability = np.mean(losses > 1 - (1 - THRESHOLD) / left, axis=0)
     status = np.select(
         [

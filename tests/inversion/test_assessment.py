@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from app.formats.observations import read_observations
+from app.formats.report import assessment_json
 from models.estimators import estimator_for
+from models.inversion import assessment
 from models.inversion.as_found import as_found
 from models.inversion.assessment import assess
 from models.inversion.bayes import BAYES
@@ -108,6 +110,21 @@ def test_a_sound_structure_with_exact_data_shows_no_damage(name, noise):
     report = assess(example(name), Evidence(measured(example(name).frame, noise=noise, seed=None)), BAYES)
     assert report.state == "normal"
     assert report.damage[np.array(report.status) != "unknown"].max() < 0.002
+
+
+def test_a_sure_loss_in_any_of_eight_components_is_called_and_its_report_can_be_stored(hall, planted, monkeypatch):
+    real = assessment.draw
+
+    def one_of_eight(model, posterior):
+        loss = 0 * (draws := real(model, posterior)).loss
+        loss[np.arange(len(loss)), np.arange(len(loss)) % 8] = 0.3
+        return replace(draws, loss=loss)
+
+    monkeypatch.setattr(assessment, "draw", one_of_eight)
+    report = assessment_json(assess(hall, planted[1], BAYES))
+    findings = [each for each in report["findings"] if each["kind"] == "loss"]
+    assert [(each["group_probability"], len(each["confusable_with"])) for each in findings] == [(1, 7)] * 8
+    assert max(len(each["confusable_with"]) for each in report["components"]) == 5
 
 
 def test_noise_on_a_sound_structure_calls_nothing(hall):
