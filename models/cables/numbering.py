@@ -35,8 +35,8 @@ _ROWS = ((_ALL, 0.9), (_ALL[::2], 0.1), (_ALL[1::2], 0.005))
 """The harmonics that can show, and how often: all; only the odd ones, at mid-length or under an even load; or only
 the even ones, where something damps the middle. Those pass for a whole row at 4 times the force and 16 times EI."""
 
-PERSISTENCE, UNCHANGED = 20.0, 0.05
-"""A numbering is so much likelier if it leaves the frequencies within this share of what they lately were."""
+DAILY_CHANGE = 0.01
+"""Weather and traffic move the frequencies by about this share in a day. The tails are Cauchy's, since stays fail."""
 
 LEAST_SLENDERNESS = 5.0
 """Below this a member is a beam, whose frequencies say little of its force."""
@@ -82,11 +82,18 @@ def number(peaks: Peaks, stay: Stay) -> Numbering:
     # The gains allow for other peaks as if the comb took them all. The more it leaves, the likelier a chance fit is.
     clutter = len(places) * np.log(len(peaks) / np.e) - gammaln(len(peaks) + 1) + gammaln(len(peaks) - len(places) + 1)
     evidence = float(posterior[kind, row, column] + np.log(weights[alike].sum()) + clutter)
-    if stay.recent_force_n:  # Only now, or the last force would be found again in noise.
-        recent = np.log(np.sqrt(stay.recent_force_n / stay.mass_kg_m) / (2 * stay.length_m))
-        weights *= np.where(abs(log_strings - recent) < UNCHANGED, PERSISTENCE, 1)
+    if stay.recent_force_n:
+        # It may only cast doubt. If it chose the comb or vouched for it, the last force would be found again in noise.
+        weights *= (likelier := _given_recent(stay, stay.recent_force_n, log_strings))
+        evidence += min(float(np.log(likelier[column])), 0)
     string_hz, probability = float(np.exp(log_strings[column])), float(weights[alike].sum() / weights.sum())
     return Numbering(places, numbers, string_hz, float(slenderness[row]), evidence, probability)
+
+
+def _given_recent(stay: Stay, force_n: float, log_strings: Array) -> Array:
+    """How much likelier each string is after a day at this force than it would be with nothing known."""
+    changes = log_strings - np.log(np.sqrt(force_n / stay.mass_kg_m) / (2 * stay.length_m))
+    return np.ptp(log_strings) * DAILY_CHANGE / (np.pi * (DAILY_CHANGE**2 + changes**2))
 
 
 def _prior(stay: Stay, log_strings: Array, log_highest: float) -> tuple[Array, Array]:

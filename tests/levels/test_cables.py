@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks.stay_records import resonances
-from models.cables.force import estimate_force
+from models.cables.force import LEAST_ODDS, estimate_force
+from models.cables.numbering import number
+from models.cables.peaks import Peaks
 from models.cables.stay import Stay, frequency_ratios
 from models.vibration.levels import centred, faded
 from tests.levels.stays import STAYS, record_of, stated
@@ -66,6 +70,23 @@ def test_the_recent_force_casts_doubt_on_another_numbering_but_does_not_hide_a_l
     own = tones(stay["frequencies_hz"][:8])
     assert isinstance(force_from(own, stay, bending_stiffness_nm2=None, recent_force_n=stay["force_n"] / 4), str)
     assert force_from(own, stay, recent_force_n=1.6 * stay["force_n"]).force_n == pytest.approx(stay["force_n"], 0.02)
+
+
+def test_deck_modes_that_line_up_by_chance_do_not_overturn_the_recent_force():
+    """The peaks of a simulated two-minute record. Only the second and third are the stay's, whose first is 1.283 Hz."""
+    frequencies_hz = np.array([0.857, 2.565, 3.849, 4.229, 5.983, 9.456])
+    peaks = Peaks(frequencies_hz, np.array([1.41, 0.55, 0.37, 0.44, 0.24, 0.24]) / 100, np.ones(6), np.full(6, 0.01))
+    stay = Stay(100, 40, 1e5, "pinned")
+    alone = number(peaks, stay)
+    assert alone.string_hz == pytest.approx(0.853, rel=0.01) and alone.evidence > np.log(LEAST_ODDS)
+    assert number(peaks, replace(stay, recent_force_n=40 * (200 * 1.283) ** 2)).evidence < np.log(LEAST_ODDS)
+
+
+@pytest.mark.parametrize("left", [0.95, 0.7, 0.4, 0.25])
+def test_a_sudden_loss_of_force_is_given_at_once(left):
+    stay = STAYS[4]
+    found = force_from(record_of(stay, 0), stay, recent_force_n=stay["force_n"] / left)
+    assert found.force_n == pytest.approx(stay["force_n"], rel=0.01)
 
 
 def test_a_long_faint_row_is_not_preferred_to_a_short_loud_one():
