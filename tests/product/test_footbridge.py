@@ -12,6 +12,7 @@ def test_the_guides_commands_give_a_signed_monthly_pdf_that_tells_what_was_plant
     said, first_page = text_of(pdf), " ".join(pages(pdf)[0].extract_text().split())
     for words in ("May 2026", "Example Consulting", "The duty engineer", "force in stay-2 went below the alarm limit"):
         assert words in first_page
+    assert "find out why. The structure's natural frequencies" in first_page
     assert "No change" not in first_page and len(pages(pdf)[0].images) == 1
     # The truth is in docs/footbridge/simulate_logger.py.
     for stay, last_kn, result in (("stay-1", 1293, "No alert"), ("stay-2", 1353, "Limit exceeded")):

@@ -101,7 +101,7 @@ def _modes(record: Record) -> Iterator[str]:
     elif state == "normal" and then.conditions == ["normal"]:
         yield f"{words.STATES[state].meaning} This rests on measurements up to {day(report['time'])}."
     elif state == "normal":
-        yield f"Its natural frequencies, measured up to {day(report['time'])}, show no further change."
+        yield f"The structure's natural frequencies, up to {day(report['time'])}, show no further change."
     elif state != "assessing":
         yield f"This rests on measurements up to {day(report['time'])}."
     if doubt := _doubt(record):
