@@ -59,18 +59,18 @@ def _save(connection: Connection, file: Structure, actor: str) -> tuple[StoredSt
         for latest in observations.current(connection, structure, newest_first=True, limit=1):
             jobs.enqueue(connection, jobs.MONITOR, structure.id, since=latest.time)
         before = parse_structure(structures.document(connection, structure.id, structure.revision - 1))
+        _follow_renames(connection, structure, before)
         for channel in before.channels.keys() - file.channels.keys():
             alerts.clear(connection, structure.id, "sensor", channel)
         for alert in alerts.uncleared(connection, structure.id, "sensor").values():
             if alert.details.get("cable") in before.cables.keys() - file.cables.keys():
                 alerts.clear(connection, structure.id, "sensor", alert.subject)
-        _follow_renames(connection, structure, before)
         upkeep.after_revision(connection, structure, before)
     return structure, changed
 
 
 def _follow_renames(connection: Connection, structure: StoredStructure, before: Structure) -> None:
-    """A renamed channel, gauge or cable keeps its series, and a channel its cycles."""
+    """A renamed channel, gauge or cable keeps its series and alerts, and a channel its cycles."""
     channels = layouts.renames(before.channels, structure.file.channels)
     fatigue.rename(connection, structure.id, renaming.with_room(channels, structure.revision))
     renaming.follow(connection, structure, before, channels)

@@ -194,7 +194,7 @@ def test_a_stay_that_has_long_given_no_force_raises_an_alert_until_it_gives_one(
     api.put(api.get() | {"cables": {"north": api.get()["cables"]["stay-1"]}})
     api.send(28 * 3600, np.random.default_rng(4).normal(size=18_000))
     service.work("identify")
-    assert [alert.subject for alert in service.rows(alerts) if not alert.cleared_at] == ["force of north"]
+    assert [(alert.subject, alert.cleared_at) for alert in service.rows(alerts)] == [("force of north", None)]
     api.send(30 * 3600, record_of(STAYS[3], 0, duration_s=180))
     service.work("identify")
     assert values(service, "stayed", "north.force_n") == pytest.approx([STAYS[3]["force_n"]], rel=0.01)

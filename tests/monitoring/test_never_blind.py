@@ -65,6 +65,24 @@ def test_channels_keep_their_history_when_one_is_renamed_removed_or_added(buildi
     assert building.api.items("/verdicts")[-1]["faults"][0]["since"] == at(30 * 3600)
 
 
+def test_a_faulty_channel_keeps_its_acknowledged_alert_when_renamed(building):
+    def flipped(hours, name):
+        windows = building.observations(hours)
+        for mode in (mode for window in windows for mode in window["modes"]):
+            mode["shape"][name] = -mode["shape"].pop("floor-5")
+        building.post(windows)
+
+    building.feed(range(30))
+    flipped(range(30, 36), "floor-5")
+    [alert] = building.api.items("/alerts")
+    building.api.post(f"/alerts/{alert['id']}/acknowledge", {})
+    channels = {name.replace("floor-5", "roof"): each for name, each in building.document["channels"].items()}
+    building.api.put(building.document | {"channels": channels})
+    assert building.api.get(f"/alerts/{alert['id']}")["message"].startswith("Channel roof seems to be flipped")
+    flipped(range(36, 40), "roof")
+    assert [(each["subject"], each["state"]) for each in building.api.items("/alerts")] == [("roof", "acknowledged")]
+
+
 def test_a_new_set_of_sensors_starts_a_baseline(building):
     building.feed(range(30))
     turned = {name: channel | {"direction": [1, 1, 0]} for name, channel in building.document["channels"].items()}

@@ -75,6 +75,18 @@ def test_a_revision_applies_a_new_limit_at_once_and_ends_one_that_it_moves(servi
     ]
 
 
+def test_a_limits_alert_goes_on_when_its_gauge_is_renamed(service, site):
+    own = site(service, limits={"lean": LEAN})
+    own.read("pier", [1, 7, 6])
+    own.put(
+        own.file | {"gauges": {"north": own.file["gauges"]["pier"]}, "limits": {"lean": LEAN | {"series": "north"}}}
+    )
+    assert periods(own) == [(1, None, 7)]
+    assert own.alerts("limit")[0]["message"].startswith("Warning: north went above")
+    own.read("north", [1], first_h=3)
+    assert periods(own) == [(1, 3, 7)]
+
+
 def test_voiding_the_readings_ends_their_alert_and_restoring_them_raises_it_again(service, site):
     own = site(service, limits={"lean": LEAN})
     own.read("pier", [1, 1, 6, 6])

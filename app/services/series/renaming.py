@@ -1,9 +1,9 @@
-"""Series keep their history, their change test and its alert when a revision renames what they are of."""
+"""Series keep their history, their change test and their alerts when a revision renames what they are of."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
 from app.db.alerts import alerts as alert_rows
 from app.db.aside import aside_items, asides
@@ -13,6 +13,7 @@ from app.db.series import series_snapshots, series_watches
 from app.formats.levels import OF_CABLE, of_channels
 from app.formats.structure import Structure
 from app.services import alerts
+from app.services.channel_alerts import subject_of
 from app.services.series import store
 from app.services.structures import StoredStructure
 
@@ -21,7 +22,9 @@ Part = TypeVar("Part")
 
 def follow(connection: Connection, structure: StoredStructure, before: Structure, channels: Mapping[str, str]) -> None:
     """Move all that is kept under the old names, with the structure locked. `channels` gives their new names."""
-    renamed = _series(before, structure.file, channels)
+    cables = _cables(before, structure.file, channels)
+    _move_faults(connection, structure.id, channels, cables)
+    renamed = _series(before, structure.file, channels, cables)
     if not renamed:
         return
     moves = with_room(renamed, structure.revision)
@@ -44,15 +47,22 @@ def with_room(renamed: Mapping[str, str], revision: int) -> dict[str, str]:
     return {new: f"{new}\nbefore revision {revision}" for new in renamed.values()} | dict(renamed)
 
 
-def _series(before: Structure, after: Structure, channels: Mapping[str, str]) -> dict[str, str]:
-    """The new name of each series. A gauge is known by its place in the list, and a cable by its channel."""
-    levels = {name.rpartition(".")[2] for file in (before, after) for name, _, _ in of_channels(file)}
+def _cables(before: Structure, after: Structure, channels: Mapping[str, str]) -> dict[str, str]:
+    """The new name of each cable, which is known by its definition and channel."""
     cables = {
         name: cable.model_copy(update={"channel": channels.get(cable.channel, cable.channel)})
         for name, cable in before.cables.items()
     }
+    return _pairs(cables, after.cables, lambda old, new: True)
+
+
+def _series(
+    before: Structure, after: Structure, channels: Mapping[str, str], cables: Mapping[str, str]
+) -> dict[str, str]:
+    """The new name of each series. A gauge is known by its place in the list."""
+    levels = {name.rpartition(".")[2] for file in (before, after) for name, _, _ in of_channels(file)}
     made = {f"{old}.{level}": f"{new}.{level}" for old, new in channels.items() for level in levels}
-    for old, new in _pairs(cables, after.cables, lambda old, new: True).items():
+    for old, new in cables.items():
         made |= {f"{old}.{level}": f"{new}.{level}" for level in OF_CABLE}
     in_place = set(zip(before.gauges, after.gauges, strict=False))
     gauges = _pairs(before.gauges, after.gauges, lambda old, new: (old, new) in in_place)
@@ -70,7 +80,26 @@ def _move_alerts(connection: Connection, structure: StoredStructure, renamed: Ma
     for alert in alerts.uncleared(connection, structure.id, "change").values():
         old = alert.details.get("series")
         if (series := structure.file.series.get(renamed.get(old, ""))) and series.watched:
-            moved = alert_rows.update().where(alert_rows.c.id == alert.id)
-            connection.execute(moved.values(subject=series.subject or series.name))
             message = alert.message.replace(old, series.name, 1)
-            alerts.revise(connection, alert, message, alert.details | {"series": series.name}, alert.time)
+            _move(connection, alert, series.subject or series.name, message, {"series": series.name})
+    for name, alert in alerts.uncleared(connection, structure.id, "limit").items():
+        if new := renamed.get(old := alert.details["series"]):
+            _move(connection, alert, name, alert.message.replace(f" {old} ", f" {new} ", 1), {"series": new})
+
+
+def _move_faults(
+    connection: Connection, structure_id: int, channels: Mapping[str, str], cables: Mapping[str, str]
+) -> None:
+    """A new name mends nothing, so nobody should hear that the fault has gone."""
+    raised = alerts.uncleared(connection, structure_id, "sensor")
+    for old, new in channels.items():
+        if (alert := raised.get(old)) and new not in raised:
+            _move(connection, alert, new, alert.message.replace(f" {old} ", f" {new} ", 1), {})
+    for old, new in cables.items():
+        if alert := raised.get(subject_of(old)):
+            _move(connection, alert, subject_of(new), alert.message.replace(f" {old} ", f" {new} ", 1), {"cable": new})
+
+
+def _move(connection: Connection, alert: Row[Any], subject: str, message: str, details: dict[str, str]) -> None:
+    connection.execute(alert_rows.update().where(alert_rows.c.id == alert.id).values(subject=subject))
+    alerts.revise(connection, alert, message, alert.details | details, alert.time)
