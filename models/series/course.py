@@ -48,6 +48,27 @@ def regressors_of(weather: Weather, age_h: float) -> Array:
     )
 
 
+def prior_filter(level: float, size: int, wanders: Array) -> Filter:
+    """A batch that knows nothing yet, given the variances of its wanders, shape (wander, filter)."""
+    priors = np.ones((wanders.shape[1], size))
+    priors[:, LEVEL], priors[:, CHANGE], priors[:, -len(wanders) :] = VAGUE**2, 0, wanders.T
+    own = Filter.of(priors[:, :, None] * np.eye(size), 1, 1, np.full(len(priors), VAGUE**2))
+    own.means[:, LEVEL] = level
+    return own
+
+
+def unlearn(own: Filter, onset: int) -> None:
+    """Take it that a change began at an onset. The filters then say what the series would have been without it."""
+    own.accept(onset)
+    own.means[:, CHANGE] = own.covariances[:, CHANGE] = own.covariances[:, :, CHANGE] = 0
+
+
+def free_level(own: Filter, shift: float) -> None:
+    """Take the level to have moved by about so much, and keep what has been learned of the weather."""
+    own.means[:, LEVEL] += shift
+    own.covariances[:, LEVEL, LEVEL] += VAGUE**2
+
+
 @dataclass
 class Course:
     """Arrays are by filter.
@@ -74,12 +95,9 @@ class Course:
     def of(cls, weather: Weather, level: float) -> "Course":
         variances = np.zeros((1 + len(WANDERS_H), 2))
         variances[:, WANDERING], variances[0, STEADY] = [*USUAL_SHARES, MONTHLY**2, 1], 1
-        priors = np.vstack(
-            [np.outer([VAGUE**2, 0], [1, 1]), np.ones((len(regressors_of(weather, 0)), 2)), variances[1:]]
-        )
-        own = Filter.of(priors.T[:, :, None] * np.eye(len(priors)), 1, 1, np.full(2, VAGUE**2))
-        own.means[:, LEVEL] = level
-        return cls(own, variances, np.zeros(2), np.empty((0, 3)), np.empty((0, len(priors))), np.zeros(RECENT))
+        size = 2 + len(regressors_of(weather, 0)) + len(WANDERS_H)
+        own = prior_filter(level, size, variances[1:])
+        return cls(own, variances, np.zeros(2), np.empty((0, 3)), np.empty((0, size)), np.zeros(RECENT))
 
     @property
     def state(self) -> Array:
@@ -135,19 +153,10 @@ class Course:
         return scores / information, np.abs(scores) / np.sqrt(information * self.onsets[:, 1 + WANDERING])
 
     def undo_step(self, onset: int) -> None:
-        """Take it that there was a step, and unlearn it: the filters then say what the series would have been."""
-        own = self.filter
-        own.accept(onset)
-        own.means[:, CHANGE] = own.covariances[:, CHANGE] = own.covariances[:, :, CHANGE] = 0
+        unlearn(self.filter, onset)
         self.scales = self.onsets[onset, 1:].copy()
         self.forget_onsets()
 
     def forget_onsets(self) -> None:
         self.filter.keep_onsets(np.empty(0, dtype=int))
         self.onsets, self.states, self.recent = self.onsets[:0], self.states[:0], np.zeros(RECENT)
-
-    def free_level(self, shift: float) -> None:
-        """Take the level to have moved by about so much, and keep what has been learned of the weather."""
-        self.filter.means[:, LEVEL] += shift
-        self.filter.covariances[:, LEVEL, LEVEL] += VAGUE**2
-        self.forget_onsets()

@@ -15,8 +15,8 @@ from models.monitor.spans import FIRST_SPAN_H, FIRST_WINDOWS
 from models.monitor.standing import LIMIT, SETTLING_H
 from models.monitor.weather import DAILY_SWING_C, LAGS_H, Weather
 from models.series.bins import Records
-from models.series.course import DAY_H, MEMORIES, STEADY, WANDERING, Course
-from models.series.references import YOUNG_DAYS, References, spread
+from models.series.course import DAY_H, MEMORIES, STEADY, WANDERING, Course, free_level
+from models.series.drift import Drift
 from models.series.steps import HOUR_US, conditions, despiked
 from models.series.variogram import Variogram
 
@@ -25,12 +25,21 @@ FIRST_FREEDOM, TRIAL_FREEDOM = 12.0, 2.0
 # Sun, wind and traffic have heavier tails than the filter supposes. So in scatters, a step must also be this large and
 # last most of a day, or be far larger. A change has gone once the series has stayed within the last.
 STEP_SIZE, LASTING_STEPS, SUDDEN_SIZE, GONE_SIZE = 3.25, 18, 12.0, 2.0
-# A drift counts at this score, which is worked out after so many steps.
-DRIFT_LIMIT, DRIFT_EVERY = 3.8, 4
+# A drift must be this large and have this score, and is looked for this often.
+DRIFT_SIZE, DRIFT_LIMIT, DRIFT_EVERY_H = 4.0, 3.8, 6.0
+# A record of so many days has yet to show much of its noise, or of its wander.
+SHORT_DAYS, YOUNG_DAYS = 4.0, 15.0
+# The variance of a day's median is updated after so many steps.
+DAILY_EVERY = 4
 # A series is stuck if, over so many steps, the weather called for a travel of this many scatters and it made under the
 # first share of that. It is free again at the second.
 TRAVEL_STEPS, TELLING_TRAVEL, STUCK_SHARE, FREE_SHARE = 48, 8.0, 0.3, 0.6
 FIRST_TRAVEL_DAYS = 7
+
+
+def _spread(variance: Array, daily: Array | float, days: Array | float, doubt: float) -> Array:
+    """The standard deviation to expect of a series, given the variances of its steps and days in a record so long."""
+    return np.sqrt(variance * (1 + SHORT_DAYS / days) + daily * (YOUNG_DAYS / days) ** 2 + doubt**2)
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ class Watch:
 
     weather: Weather
     course: Course
-    references: References
+    drift: Drift
     is_trial: bool
     floor: float
     opening: Array
@@ -101,8 +110,8 @@ class Watch:
         hours, opening = steps["time_us"] / HOUR_US, despiked(steps["value"], floor)
         weather = Weather.before(list(environments), kinds, hours, seasonal=False)
         course, start = Course.of(weather, float(opening[0])), float(hours[0])
-        loadings = np.empty((0, len(course.state)))
-        return cls(weather, course, References.of(course), trial, floor, opening, start, start - 1, loadings)
+        drift, loadings = Drift.of(course, float(opening[0]), start), np.empty((0, len(course.state)))
+        return cls(weather, course, drift, trial, floor, opening, start, start - 1, loadings)
 
     @property
     def scatter(self) -> float:
@@ -135,7 +144,7 @@ class Watch:
             yield self._step(time_us, value)
 
     def _rezero(self) -> None:
-        self.references.forget_after(-np.inf)
+        self.drift.forget_after(-np.inf)
         self.history, self.loadings = self.history[:0], self.loadings[:0]
         self.since_h, self.travel, self.rezeroed = None, None, RECENT
 
@@ -174,7 +183,7 @@ class Watch:
             course.take_in(value, loadings, doubt, self.floor, trusting=learning)
             self._learn(hours, elapsed_h, learning)
             if not learning:
-                self._review(hours)
+                self._review(hours, elapsed_h)
         self._check_travel()
         state: Literal["learning", "normal", "changed"] = "normal" if self.since_h is None else "changed"
         size = 0.0 if self.since_h is None else self._residual(RECENT)
@@ -209,7 +218,9 @@ class Watch:
         self.rezeroed -= 1
         if not self.rezeroed:
             shift = self._residual(RECENT)
-            self.course.free_level(shift)
+            free_level(self.course.filter, shift)
+            free_level(self.drift.filter, shift)
+            self.course.forget_onsets()
             self.history[:, 2] -= shift
 
     def _learn(self, hours: float, elapsed_h: float, learning: bool) -> None:
@@ -220,34 +231,53 @@ class Watch:
             return
         if self.doubt < self.scatter:
             self.variogram.take_in(self.history[:, 2], self.history[:, 3], variance)
-            if course.count % DRIFT_EVERY == 0:
+            if course.count % DAILY_EVERY == 0:
                 square = min(self._residual(self._within(DAY_H)) ** 2, (robust.STRAY_STDS + 1) ** 2 * variance)
-                rate = DRIFT_EVERY * max(2 / (course.count + 1), 1 / MEMORIES[STEADY])
+                rate = DAILY_EVERY * max(2 / (course.count + 1), 1 / MEMORIES[STEADY])
                 self.daily = float(min(self.daily + rate * (square - self.daily), variance))
         if hours // DAY_H != (hours - elapsed_h) // DAY_H:
             course.variances[:3, WANDERING] = self.variogram.shares()
-            self.references.add(course, hours, self.days, self.daily)
 
-    def _review(self, hours: float) -> None:
+    def _review(self, hours: float, elapsed_h: float) -> None:
         course = self.course
         if (onset := self._step_found(hours)) is not None:
             self.since_h, self.disturbed_h = float(course.onsets[onset, 0]), hours
-            self.references.forget_after(self.since_h)
+            self.drift.forget_after(self.since_h)
             course.undo_step(onset)
-        elif course.count % DRIFT_EVERY == 0 and len(self.references.figures) and len(self.loadings) >= RECENT:
-            count = min(self._within(DAY_H), len(self.loadings))
-            per_day = min(course.count / self.days, DAY_H)
-            scores = self.references.scores(
-                self.history[-count:, 0], self.loadings[-count:], per_day, self._doubt_of(count)
-            )
-            if scores.max() > DRIFT_LIMIT:
-                # The latest reference that shows nearly all of it dates it.
-                number = int(np.flatnonzero(scores > 0.9 * scores.max())[-1])
-                self.since_h, self.disturbed_h = float(self.references.figures[number, 0]), hours
-                self.daily = self.references.restore(number, course)
+        elif hours // DRIFT_EVERY_H != (hours - elapsed_h) // DRIFT_EVERY_H:
+            supposed = self.drift.after(hours, *self._last_day())
+            if (onset := self._drift_found(supposed)) is not None:
+                self.since_h, self.disturbed_h = float(self.drift.onsets[onset, 0]), hours
+                self.daily = self.drift.undo_ramp(onset, course)
+            elif hours // DAY_H != (hours - elapsed_h) // DAY_H and not self._may_have_stepped():
+                self.drift = supposed
+                self.drift.add_onset(course, self.days, self.daily)
         if self.since_h is not None:
             recent = self.history[-len(self.loadings) :]
             recent[:, 2] = recent[:, 0] - self.loadings @ course.state
+
+    def _last_day(self) -> tuple[float, Array]:
+        """Its median at its mean weather, and its loadings. If its few steps stray, the latest others stand in."""
+        recent, state = self.history[-len(self.loadings) :], self.course.state
+        residuals, today = recent[:, 0] - self.loadings @ state, recent[:, 3] > self.last_h - DAY_H
+        own, usual = np.median(residuals[today]), np.median(residuals[-self._within(DAY_H) :])
+        residual = own if abs(own - usual) < robust.STRAY_STDS * self.scatter else usual
+        return float(self.loadings[today].mean(axis=0) @ state + residual), self.loadings[today]
+
+    def _may_have_stepped(self) -> bool:
+        """A step that has yet to last would be learned as wander, and blunt the test of drift for months."""
+        sizes, scores = self.course.steps()
+        return bool(np.any((scores > LIMIT) & (np.abs(sizes) > STEP_SIZE * self.scatter)))
+
+    def _drift_found(self, drift: Drift) -> int | None:
+        """A ramp overshoots a bump, so the last day must also lie that far from where its onset would have put it."""
+        count, (_, days, variances, daily) = min(self._within(DAY_H), len(self.loadings)), drift.onsets.T
+        sizes, scores, likelihoods = drift.ramps()
+        departures = np.median(self.history[-count:, 0] - drift.means @ self.loadings[-count:].T, axis=1)
+        reached = np.minimum(np.abs(sizes), np.sign(sizes) * departures)
+        usual = _spread(variances, daily, days, self._doubt_of(count))
+        credible = (scores > DRIFT_LIMIT) & (reached > DRIFT_SIZE * usual)
+        return int(np.argmax(np.where(credible, likelihoods, -np.inf))) if credible.any() else None
 
     def _step_found(self, hours: float) -> int | None:
         course, values, counts = (
@@ -264,7 +294,7 @@ class Watch:
             for count in (RECENT, self._within(LASTING_STEPS))
         )
         variances = course.onsets[:, 1 + STEADY]
-        usual = np.hypot(spread(variances, self.daily, self.days, YOUNG_DAYS / 2), self._doubt_of(LASTING_STEPS))
+        usual = _spread(variances, self.daily, self.days, self._doubt_of(LASTING_STEPS))
         lasted = (counts >= LASTING_STEPS) | (hours - course.onsets[:, 0] >= LASTING_STEPS)
         sudden = SUDDEN_SIZE / (2 if self.is_trial else 1)  # A trial is over before a step could have lasted.
         sudden *= np.sqrt(1 + TRIAL_FREEDOM / course.freedom)

@@ -1,14 +1,18 @@
 """The change test of gauges, through the service. The gauges are simulated."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
+from alembic import command
 from scipy import signal
 
 from app.db.core import readings
+from app.db.migrate import alembic_config
 from app.db.series import series_snapshots
 from app.services import silence
 from app.services.series import job
-from tests.service_fixtures import at
+from tests.service_fixtures import START, at
 
 SCATTER = 0.01
 
@@ -45,6 +49,46 @@ def test_a_step_of_five_scatters_is_alerted_within_a_day_and_works_accept_it(eit
     own.read("pier", tilt[824:] + (np.arange(824, 900) >= 830), 824)
     either_service.work()
     assert (changes(own), own.standing()["state"]) == ([("pier", "accepted")], "normal")
+
+
+@pytest.mark.parametrize(
+    ("per_degree", "per_hour", "kept", "rise_days"), [(3, 1, 0, 30), (3, 6, 0.9, 7), (0, 1, 0.7, 14)]
+)
+def test_a_drift_after_four_weeks_is_alerted_by_a_day_after_five_scatters(
+    service, site, per_degree, per_hour, kept, rise_days
+):
+    own, rng = site(service, **({} if per_degree else {"environment": {}})), np.random.default_rng(0)
+    days = np.arange((29 + rise_days) * 24 * per_hour) / 24 / per_hour
+    fronts = np.interp(days, np.arange(0, 63, 3), rng.normal(0, 3, 21))
+    air = 14 - 0.2 * days + 4 * np.sin(2 * np.pi * days) + fronts  # An autumn, which ends colder than the first weeks.
+    noise = signal.lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=len(days)))
+    if per_degree:
+        own.read("air", air, every_h=1 / per_hour)
+    own.read("pier", per_degree * air + noise - 5 * np.clip((days - 28) / rise_days, 0, 1), every_h=1 / per_hour)
+    service.work()
+    (alert,) = own.alerts("change")
+    assert (alert["state"], alert["details"]["size"]) == ("open", pytest.approx(-5, rel=0.3))
+    since_days = (datetime.fromisoformat(alert["details"]["since"]) - START) / timedelta(days=1)
+    assert since_days == pytest.approx(28, abs=rise_days / 3)
+
+
+def test_an_upgrade_rebuilds_the_change_test_and_keeps_its_alert(service, site):
+    own, (air, tilt) = site(service), sound(170)
+    tilt[80:] += 8.5
+    own.read("air", air)
+    own.read("pier", tilt[:150])
+    service.work()
+    (before,) = own.alerts("change")
+    with service.database.write() as connection:
+        assert connection.execute(series_snapshots.update().values(memory={})).rowcount  # Not today's layout.
+        config = alembic_config(connection)
+        command.stamp(config, "0015")
+        command.upgrade(config, "0016")
+        command.stamp(config, "head")
+    own.read("pier", tilt[150:], 150)
+    service.work()
+    assert [(each["id"], each["state"]) for each in own.alerts("change")] == [(before["id"], "open")]
+    assert own.items("/series/pier", corrected=True)[-1]["time"] == own.items("/series/pier")[-1]["time"]
 
 
 def test_a_baseline_rezeroes_only_the_gauges_that_it_names(either_service, site):

@@ -1,5 +1,7 @@
 """The change test's numerics, on simulated gauges with planted changes."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -9,19 +11,43 @@ from models.series.steps import HOUR_US, resolution
 from models.series.watch import Watch
 
 
-def first_alert(values, air=None, every_h=1.0, trial=False):
+def alerts(values, air=None, every_h=1.0, trial=False, works=()):
+    """The steps at which an alert opens."""
     times = [round((480_000 + index * every_h) * HOUR_US) for index in range(len(values))]
     steps, read = (points_of(dict(zip(times, each, strict=True))) for each in (values, values if air is None else air))
     steps, read = steps[np.isfinite(steps["value"])], read[np.isfinite(read["value"])]
     weather = ({}, {}) if air is None else ({"air": read}, {"air": "temperature"})
     watch = Watch.before(steps[:48], *weather, resolution(steps["value"]) / 2, trial)
-    return next((times.index(each.time_us) for each in watch.follow(steps, *weather) if each.state == "changed"), None)
+    for earlier, verdict in pairwise(watch.follow(steps, *weather, [times[step] for step in works])):
+        if verdict.state == "changed" != earlier.state:
+            yield times.index(verdict.time_us)
+
+
+def first_alert(*arguments, **options):
+    return next(alerts(*arguments, **options), None)
 
 
 def test_a_drift_is_alerted_by_a_day_after_five_scatters_despite_spikes_gaps_and_a_stuck_thermometer():
     site = gauge("plain", 70 * 24, np.random.default_rng(0))
     drift = 5 * site.scatter * np.clip((np.arange(70 * 24) - 42 * 24) / (20 * 24), 0, 1)
     assert 42 * 24 < first_alert(site.values + drift, site.thermometer) <= 63 * 24
+
+
+@pytest.mark.parametrize("kind", ["force", "crack"])
+def test_a_drift_into_weather_not_yet_met_is_alerted_in_time_and_not_without_it(kind):
+    site = gauge(kind, 91 * 24, np.random.default_rng(0))
+    drift = 5 * site.scatter * np.clip((np.arange(91 * 24) - 60 * 24) / (30 * 24), 0, 1)
+    assert first_alert(site.values, site.thermometer) is None
+    assert first_alert(site.values + drift, site.thermometer) > 60 * 24
+
+
+@pytest.mark.parametrize("works", [(), (30 * 24,)])
+def test_a_change_that_has_gone_or_been_accepted_does_not_blunt_the_test_of_drift(works):
+    days = np.arange(51 * 24) / 24
+    earlier = 8 * np.clip((days - 22) / 4, 0, 1) * (bool(works) | (days < 30))
+    values = np.random.default_rng(0).normal(size=len(days)) + earlier + 5 * np.clip((days - 36) / 14, 0, 1)
+    first, second = alerts(values, works=works)
+    assert 22 * 24 < first < 26 * 24 and second > 36 * 24
 
 
 def test_a_stay_that_loses_five_percent_is_alerted_in_four_windows_of_a_trial():
