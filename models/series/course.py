@@ -57,12 +57,6 @@ def prior_filter(level: float, size: int, wanders: Array) -> Filter:
     return own
 
 
-def unlearn(own: Filter, onset: int) -> None:
-    """Take it that a change began at an onset. The filters then say what the series would have been without it."""
-    own.accept(onset)
-    own.means[:, CHANGE] = own.covariances[:, CHANGE] = own.covariances[:, :, CHANGE] = 0
-
-
 def free_level(own: Filter, shift: float) -> None:
     """Take the level to have moved by about so much, and keep what has been learned of the weather."""
     own.means[:, LEVEL] += shift
@@ -153,7 +147,10 @@ class Course:
         return scores / information, np.abs(scores) / np.sqrt(information * self.onsets[:, 1 + WANDERING])
 
     def undo_step(self, onset: int) -> None:
-        unlearn(self.filter, onset)
+        """Take it that there was a step, and unlearn it: the filters then say what the series would have been."""
+        own = self.filter
+        own.accept(onset)
+        own.means[:, CHANGE] = own.covariances[:, CHANGE] = own.covariances[:, :, CHANGE] = 0
         self.scales = self.onsets[onset, 1:].copy()
         self.forget_onsets()
 

@@ -16,7 +16,7 @@ from scipy import special
 
 from models.arrays import Array, Indices
 from models.monitor.filter import Filter
-from models.series.course import DAY_H, STEADY, WANDERS_H, Course, prior_filter, unlearn
+from models.series.course import DAY_H, STEADY, WANDERS_H, Course, prior_filter
 
 # By filter, as shares of the variance of a step: what stays in a day's median however many steps it has, and the
 # wanders over days and over weeks. The first two are those of noise that lasts for no time, for hours and for days.
@@ -95,11 +95,12 @@ class Drift:
         self.covariances = np.concatenate([self.covariances, course.filter.covariances[None, STEADY]])
         self.onsets = np.concatenate([self.onsets, [[self.last_h, days, course.scales[STEADY], daily]]])
 
-    def undo_ramp(self, onset: int, course: Course) -> float:
-        """Unlearn a ramp, put the steady filter back as it stood at the onset, and return the variance of its days."""
-        own, steady = self.filter, course.filter
-        self.squares = self.squares - (own.scores[onset] ** 2 / own.information[onset])[:, 0, 0]
-        unlearn(own, onset)
+    def restore(self, onset: int, course: Course) -> float:
+        """Put the steady filter back as it stood at an onset, and return the variance of its days.
+
+        The daily filters keep what they saw of the ramp: if it goes away by itself, it was wander, and may come again.
+        """
+        steady = course.filter
         steady.means[STEADY, :, 0], steady.covariances[STEADY] = self.means[onset], self.covariances[onset]
         course.scales[STEADY], daily = self.onsets[onset, 2:]
         course.forget_onsets()

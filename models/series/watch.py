@@ -248,7 +248,7 @@ class Watch:
             supposed = self.drift.after(hours, *self._last_day())
             if (onset := self._drift_found(supposed)) is not None:
                 self.since_h, self.disturbed_h = float(self.drift.onsets[onset, 0]), hours
-                self.daily = self.drift.undo_ramp(onset, course)
+                self.daily = self.drift.restore(onset, course)
             elif hours // DAY_H != (hours - elapsed_h) // DAY_H and not self._may_have_stepped():
                 self.drift = supposed
                 self.drift.add_onset(course, self.days, self.daily)

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from benchmarks.gauge_sites import gauge
+from benchmarks.gauge_sites import YEAR_H, gauge
 from models.series.bins import points_of
 from models.series.steps import HOUR_US, resolution
 from models.series.watch import Watch
@@ -41,13 +41,18 @@ def test_a_drift_into_weather_not_yet_met_is_alerted_in_time_and_not_without_it(
     assert first_alert(site.values + drift, site.thermometer) > 60 * 24
 
 
-@pytest.mark.parametrize("works", [(), (30 * 24,)])
-def test_a_change_that_has_gone_or_been_accepted_does_not_blunt_the_test_of_drift(works):
-    days = np.arange(51 * 24) / 24
+@pytest.mark.parametrize(("works", "scatters"), [((), 6), ((30 * 24,), 5)])
+def test_a_change_that_has_gone_or_been_accepted_does_not_hide_the_next_drift(works, scatters):
+    days = np.arange(round((37 + 2.8 * scatters) * 24)) / 24
     earlier = 8 * np.clip((days - 22) / 4, 0, 1) * (bool(works) | (days < 30))
-    values = np.random.default_rng(0).normal(size=len(days)) + earlier + 5 * np.clip((days - 36) / 14, 0, 1)
+    values = np.random.default_rng(0).normal(size=len(days)) + earlier + np.clip((days - 36) / 2.8, 0, scatters)
     first, second = alerts(values, works=works)
     assert 22 * 24 < first < 26 * 24 and second > 36 * 24
+
+
+def test_an_excursion_that_went_by_itself_is_taken_for_wander_when_it_comes_again():
+    site = gauge("bearing", round(1.7 * YEAR_H), np.random.default_rng([3, 2, 1]))  # It strays thrice from day 298.
+    assert len(list(alerts(site.values[: 335 * 24], site.thermometer[: 335 * 24]))) <= 1
 
 
 def test_a_stay_that_loses_five_percent_is_alerted_in_four_windows_of_a_trial():
