@@ -192,12 +192,8 @@ class Course:
             - self.shapes.combined(bending, self.shapes.means)[:, 0]
         )
         self.shapes.update(bending, robust.filled(bends)[:, None], white[:, None, None])
-        risen = (
-            modes.log_frequencies
-            - self.anchor.log_frequencies
-            - self.frequencies.change()[0][0, :, 0]
-            - forecast.weather
-        )
+        stiffened = np.maximum(self.frequencies.change()[0][0, :, 0], 0)  # A rise back to the baseline is no ice.
+        risen = modes.log_frequencies - self.anchor.log_frequencies - stiffened - forecast.weather
         self.risen = float(robust.filled(robust.median(risen[:, None]))[0])
         self.counts += np.isfinite(shifts).any()
 
@@ -206,6 +202,12 @@ class Course:
         moves = self.recent[-2:, :, 0] / np.sqrt(np.diag(self.baseline.white) + forecast.variances)
         agreed = (abs(moves).min(axis=0) * (moves.prod(axis=0) > 0))[np.isfinite(moves).all(axis=0)]
         return float(robust.normal_score(agreed @ agreed, len(agreed))) if len(agreed) else 0.0
+
+    def along_change(self) -> tuple[Array, Array]:
+        """Return the pull and the precision, at each onset, of a step that is a multiple of the frequencies' change."""
+        own = self.frequencies
+        change = own.change()[0][0, :, 0]
+        return own.scores[:, 0, :, 0] @ change, own.information[:, 0] @ change @ change
 
     def accept(self, onset: int) -> None:
         """Take it that there was a step, and try only later onsets from now on."""

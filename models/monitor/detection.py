@@ -65,6 +65,11 @@ class Steps:
         freedom = seen @ self.freedom
         return np.where(freedom > 0, robust.normal_score(squares.sum(axis=1) / SHAPE_MARGIN, freedom), 0)
 
+    def common_shift(self, step: int) -> tuple[float, float]:
+        """Return the one shift of all frequencies that fits best, and its standard deviation."""
+        weights = np.linalg.solve(self.covariances[step], np.ones(self.shifts.shape[1]))
+        return float(weights @ self.shifts[step] / weights.sum()), float(weights.sum() ** -0.5)
+
     def direction(self, step: int) -> str | None:
         """Whether the frequencies lean one way."""
         stds = np.sqrt(np.diag(self.covariances[step]))

@@ -101,14 +101,10 @@ class Filter:
         covariances = 1 / self.information if self.size == 1 else np.linalg.inv(self.information)
         return covariances @ self.scores, covariances
 
-    def change(self, onset: int | None = None) -> tuple[Array, Array]:
-        """Return the mean and covariance of the change since the baseline, supposing a further step at an onset."""
+    def change(self) -> tuple[Array, Array]:
+        """Return the mean and covariance of the change since the baseline."""
         own = self.term(CHANGE)
-        mean, covariance = self.means[:, own], self.covariances[:, own, own]
-        if onset is None:
-            return mean, covariance
-        spread, left = np.linalg.inv(self.information[onset]), np.eye(self.size) - self.absorbed[onset][:, own]
-        return mean + left @ spread @ self.scores[onset], covariance + left @ spread @ left.mT
+        return self.means[:, own], self.covariances[:, own, own]
 
     def confounded(self, terms: slice, tried: bool) -> tuple[Array, Array, Array]:
         """Return the part of each step, or else of the change, that hangs on some terms. For one measurement only.

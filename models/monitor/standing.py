@@ -47,6 +47,8 @@ class Standing:
         sizes: Of the findings that have been called, as last estimated.
         estimated: What the last estimate was made from, and `found` its state.
         disturbed: The first and last time of the latest spells that were not as in the baseline.
+        is_load: Whether the model puts the change down to mass, and to no loss.
+        least_shift: The smallest common shift of ln(frequency) that has stood out in this spell and was no load.
     """
 
     matched: MatchedFilter = field(default_factory=MatchedFilter)
@@ -63,6 +65,8 @@ class Standing:
     estimated: dict[str, float | str | None] = field(default_factory=dict)
     found: str = "normal"
     disturbed: list[list[float]] = field(default_factory=list)
+    is_load: bool = False
+    least_shift: float = 0.0
 
     @property
     def condition(self) -> str:
@@ -99,16 +103,13 @@ class Standing:
         assert self.best is not None
         best, lasting = self.best, course.counts[self.best] > RECENT // 2
         self.score, self.direction, estimate = max(float(plain[best]), 0.0), None, None
-        if (
-            course.frosty
-            and plain[best] > CLEAR_LIMIT
-            and steps.direction(best) == "stiffer"
-            and steps.frequency_scores()[best] > CLEAR_LIMIT
-        ):
+        if not self.changed and course.frosty and plain[best] > CLEAR_LIMIT and _is_like_ice(steps, best):
             # A rise in frost is taken for ice. If it is not, it will show as a step at the thaw.
             course.frequencies.scores[:] = 0
         elif lasting and plain[best] > LIMIT:
             self._accept(course, best)
+        elif self.changed and (sequel := self._sequel(course, trusted)) is not None:
+            self._accept(course, sequel)
         elif judge and lasting and along[best] > SUSPICION:
             estimate = self._estimate(course, trusted, judge, hours, best)
             if estimate and self._is_news(estimate.assessment):
@@ -121,7 +122,7 @@ class Standing:
         if estimate:
             estimate = replace(estimate, assessment=self._unless_gain(estimate.assessment, course, trusted))
         called = self._take_in(estimate.assessment) if estimate else None
-        self._update(course, hours, called)
+        self._update(course, hours, called, self.onset is not None and self._may_last(*steps.common_shift(0)))
         return self._published(estimate) if estimate else None
 
     def evidence(
@@ -150,6 +151,23 @@ class Standing:
         self.works, self.estimated, self.disturbed = dict.fromkeys(expected or (), 1.0) | known, {}, []
         if expected is None:
             self._absorb(course)
+
+    def _sequel(self, course: Course, trusted: Mask) -> int | None:
+        """Return the onset at which the standing change has ended or, if it is a load, has become another size.
+
+        Snow melts too slowly to pass for a new change. But a step along the standing one is a single number, and is
+        to be expected, so far less shows it.
+        """
+        pulls, precisions = course.along_change()
+        lasting = course.counts > RECENT // 2
+        # Twice the log odds of a step that undoes the change, against none.
+        odds = (-2 * pulls - precisions) * lasting
+        if odds.max() > (0 if self.is_load else CLEAR_LIMIT**2):
+            onset = int(odds.argmax())
+            if Steps.of(course.supposing(onset), trusted, tried=False).scores()[0] < CLEAR_LIMIT:
+                return onset
+        squares = pulls**2 / (precisions + 1e-30) * lasting
+        return int(squares.argmax()) if self.is_load and squares.max() > CLEAR_LIMIT**2 else None
 
     def _accept(self, course: Course, onset: int) -> None:
         self.onset, self.windows = float(course.onsets[onset]), int(course.counts[onset])
@@ -208,17 +226,26 @@ class Standing:
         }
         self.sizes |= {f"{each.kind} {each.subject}": each.size or 1.0 for each in findings}
         self.sizes = {key: self.sizes[key] for key in self.since}
+        self.is_load = bool(findings) and findings[0].kind == "mass" and not self.losses
         # Works account for a load or a stiffening, but not for a loss elsewhere, nor for what nothing explains.
         is_excused = self.works is not None and not called and assessment.state != "unexplained"
         self.found = "normal" if is_excused else assessment.state
         return bool(called)
 
-    def _update(self, course: Course, hours: float, called: bool | None) -> None:
+    def _may_last(self, shift: float, std: float) -> bool:
+        """New weather can leave a change in doubt. It has not ended while the data are nearer to it than to none."""
+        if not self.changed:
+            self.least_shift = 0.0
+        elif not self.is_load and abs(shift) > LIMIT * std:
+            self.least_shift = min(self.least_shift or shift, shift, key=abs)
+        return abs(shift - self.least_shift) < abs(shift)
+
+    def _update(self, course: Course, hours: float, called: bool | None, may_last: bool) -> None:
         if self.onset is None:
             return
         called = self.changed and bool(self.since) and self.found != "normal" if called is None else called
         counts = self.works is None or self.found == "unexplained"
-        self.changed = called or (counts and self.score > (CLEAR_LIMIT if self.changed else LIMIT))
+        self.changed = called or (counts and (may_last or self.score > (CLEAR_LIMIT if self.changed else LIMIT)))
         if self.changed and self.disturbed and self.disturbed[-1][1] >= min(self.onset, hours - SETTLING_H):
             self.disturbed[-1][1] = hours
         elif self.changed:
@@ -245,3 +272,8 @@ class Standing:
         return replace(
             estimate, assessment=replace(assessment, findings=findings, called=called, status=tuple(status.tolist()))
         )
+
+
+def _is_like_ice(steps: Steps, onset: int) -> bool:
+    """Whether the frequencies have risen, and the shapes have not changed as a seized bearing would change them."""
+    return steps.direction(onset) == "stiffer" and steps.shape_scores()[onset] < CLEAR_LIMIT
