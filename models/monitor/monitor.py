@@ -238,9 +238,10 @@ class Monitor:
         stds = np.sqrt(np.diag(baseline.window_noise(paired.variances)) + forecast.variances)
         moves = (paired.log_frequencies - tracks.log_frequencies) / stds
         moved = robust.normal_score(np.nansum(moves**2), np.isfinite(moves).sum()) > CLEAR_LIMIT
-        self.sensors.review(
-            compare(paired.shapes, tracks.shapes, baseline.shape_noise, scales), facts, bool(moved), self.weather.hours
-        )
+        comparison, faulty = compare(paired.shapes, tracks.shapes, baseline.shape_noise, scales), self.sensors.faulty
+        self.sensors.review(comparison, facts, bool(moved), self.weather.hours, self.standing.changed)
+        if self.standing.changed and (faulty & ~self.sensors.faulty).any():
+            self.standing.measure_afresh(self.course, self.weather.hours)  # A mended channel has not seen the change.
         self.course.forget(self.sensors.set_aside & self.sensors.faulty[:-1])
         return (
             found if (aside == self.sensors.set_aside).all() else track(tracks, modes.without(self.sensors.set_aside))

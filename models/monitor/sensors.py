@@ -138,8 +138,14 @@ class SensorWatch:
             for i in np.flatnonzero(self.faulty)
         )
 
-    def review(self, comparison: Comparison, facts: ChannelFacts, frequencies_moved: bool, hours: float) -> None:
-        """Judge every channel on one more window."""
+    def review(
+        self, comparison: Comparison, facts: ChannelFacts, frequencies_moved: bool, hours: float, changed: bool
+    ) -> None:
+        """Judge every channel on one more window.
+
+        Args:
+            changed: Whether the structure has. What a channel that was set aside should now read is then less sure.
+        """
         findings = self._from_identification(facts)
         known = {*findings, *(int(channel) for channel in np.flatnonzero(self.faulty[:-1]))}
         trusted = comparison.without(*known)
@@ -155,7 +161,7 @@ class SensorWatch:
             others = {*known, *findings} - {channel, len(self.channels)}
             if not self.faulty[channel]:
                 self.strikes[channel] -= 1
-            elif self._agrees(channel, comparison.without(*others), facts):
+            elif self._agrees(channel, comparison.without(*others), facts, changed):
                 self.calm[channel] += 1
             else:
                 self.calm[channel] = 0
@@ -197,14 +203,14 @@ class SensorWatch:
             return Finding("loose", f"it follows only {finding.gain:.0%} of the motion, and rattles", finding.error)
         return finding
 
-    def _agrees(self, place: int, comparison: Comparison, facts: ChannelFacts) -> bool:
+    def _agrees(self, place: int, comparison: Comparison, facts: ChannelFacts, changed: bool) -> bool:
         if place == len(self.channels):
             return bool(comparison.freedom.any())
         if self.kinds[place] == "unsynchronised" and (facts.delay_s is None or np.isnan(facts.delay_s[place])):
             return False
         error, significance = comparison.error(place)
-        original = self.errors[place] or np.inf
-        return error < original / 2 and (significance < SIGNIFICANT or error < LEAST_GAIN_ERROR)
+        original, is_near = self.errors[place] or np.inf, changed and error < self.errors[place] / 4
+        return error < original / 2 and (significance < SIGNIFICANT or error < LEAST_GAIN_ERROR or is_near)
 
 
 def _levels(rms: Array) -> Array:

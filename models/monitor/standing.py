@@ -145,12 +145,16 @@ class Standing:
         if all(known.values()):
             course.absorb_change()
             known = {}
-        course.try_onset(hours)
-        course.accept(-1)
-        self.onset, self.windows, self.changed, self.found, self.best, self.since = hours, 0, False, "normal", None, {}
-        self.works, self.estimated, self.disturbed = dict.fromkeys(expected or (), 1.0) | known, {}, []
+        self.measure_afresh(course, hours)
+        self.changed, self.found, self.since, self.disturbed = False, "normal", {}, []
+        self.works = dict.fromkeys(expected or (), 1.0) | known
         if expected is None:
             self._absorb(course)
+
+    def measure_afresh(self, course: Course, hours: float) -> None:
+        """Know the change only by the windows from now on."""
+        course.try_onset(hours)
+        self._accept(course, -1)
 
     def _sequel(self, course: Course, trusted: Mask) -> int | None:
         """Return the onset at which the standing change has ended or, if it is a load, has become another size.
@@ -181,6 +185,8 @@ class Standing:
     def _estimate(
         self, course: Course, trusted: Mask, judge: Judge, hours: float, onset: int | None
     ) -> Estimate | None:
+        if self.changed and self.windows <= RECENT // 2:  # Too few to overrule the last estimate.
+            return None
         evidence, tracks, first = self.evidence(course, trusted, hours, onset)
         windows, last = evidence.current.windows, self.estimated
         basis = f"{judge.version} {np.flatnonzero(~trusted).tolist()} {self.changed}"
