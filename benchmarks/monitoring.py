@@ -47,7 +47,8 @@ def years(options):
     site = Site(
         options.example, options.seed, 6, MONTH_DAYS + 365.25 * options.years, options.a_day, options.solver, True
     )
-    headings = "windows", "under load", "change alerts", "unexplained by a load", "sensor alerts", "estimates"
+    headings = "windows", "under load", "changed a day after a load", "change alerts", "unexplained by a load"
+    headings += "sensor alerts", "estimates"
     print_row("year", *headings, "with a damage call", "CPU ms a window, without estimates", "state kB", header=True)
     counts, before, loaded = Counter(), (False, False), site.loading.any(axis=1)
     steps, spent = follow(site.windows(range(len(site.times))), QUANTITIES, judge_of(options.example)), []
@@ -58,7 +59,8 @@ def years(options):
         row, now = rows[step.time], (step.state == "changed", bool(step.faults))
         raised = now[0] and not before[0]
         explained = loaded[max(row - options.a_day, 0) : row + 1].any()
-        values = 1, loaded[row], raised, raised and not explained, now[1] and not before[1], bool(step.estimate)
+        values = 1, loaded[row], now[0] and not explained, raised, raised and not explained
+        values += now[1] and not before[1], bool(step.estimate)
         counts.update(dict(zip(headings, map(int, values), strict=True)), calls=bool(calls(step)))
         if options.verbose and (calls(step) or (raised and not explained)):
             print(

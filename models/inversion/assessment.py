@@ -286,9 +286,10 @@ def _report(problem: Problem, belief: _Belief, attempt: _Attempt, reason: str | 
     left, count = 1 - parts.initial_damage, len(change)
     called, beside_called, lookalikes = np.zeros(count, bool), np.zeros(count, bool), list(belief.limits.lookalikes)
     for call in belief.calls():
-        called[call[0]], beside_called[call] = change[call].sum() >= THRESHOLD, True
+        called[call[0]] = change[call].sum() >= THRESHOLD
     for group in belief.groups:
         members = group.members[group.members < count]
+        beside_called[members] = group.probability >= CALLED
         for member in members if group.probability >= SUSPECT else ():
             lookalikes[member] = members[members != member][:MOST_LOOKALIKES]
     probability = np.mean(losses > 1 - (1 - THRESHOLD) / left, axis=0)

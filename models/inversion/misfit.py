@@ -26,6 +26,8 @@ CONVERGED_MISFIT = 1.2
 FREQUENCY_FLOOR, SHAPE_FLOOR = 2e-6, 1e-5
 # Eigenvalues this near each other, as a share, have no settled shapes of their own.
 CLOSE = 0.04
+# In fixing a mode's coordinates, its shape is taken to be off by this many times its force.
+SHAPE_DOUBT = 3.0
 # The sizes of force that are tried, as shares of a mode's strain energy.
 FORCES = np.geomspace(1e-6, 1, 41)
 
@@ -186,7 +188,9 @@ def _eliminate(
     force = _likeliest_force(adjoint, data, shape_noise + variance * np.outer(alone, alone))
     # The partner may have moved as far as it seems to. The last term only matters for a close mode that no sensor sees.
     trust = gaps / (force**2 + variance + own * gaps**2)
-    precision = across.T @ across + np.diag(gaps * trust + 1e-3)
+    # A shape that is trusted wholly leaves no force against a restraint at a sensor: that would be 0 over 0.
+    doubt = (SHAPE_DOUBT * force / max(len(shape), 1)) ** 2 * np.sum(whitener**2)
+    precision = across.T @ across / (1 + doubt) + np.diag(gaps * trust + 1e-3)
     spread = free @ np.linalg.solve(free.T @ precision @ free, free.T)
     coordinates = start - spread @ (precision @ start)
     length, shares = np.linalg.norm(coordinates), coordinates**2 / (coordinates @ coordinates)

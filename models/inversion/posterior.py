@@ -127,8 +127,21 @@ def look(problem: Problem, approximate: Candidates, posterior: Posterior) -> Can
     chosen, amplitudes = posterior.chosen, approximate.amplitudes(posterior.chosen, posterior.sizes)
     powers = np.sum(posterior.choice.columns[chosen] ** 2, axis=1) * (amplitudes / approximate.stds[chosen]) ** 2
     sizes = np.bincount(approximate.rungs.parameters[chosen], posterior.sizes, len(problem.others)).astype(float)
-    defect = problem.solved(sizes).data - amplitudes @ approximate.columns[chosen]
+    approximation = amplitudes @ approximate.columns[chosen]
+    defect = _unless_resonant(problem, problem.solved(sizes).data - approximation, approximation)
     return approximate.corrected(chosen, np.outer(powers / (powers.sum() + 1e-30) / amplitudes, defect))
+
+
+def _unless_resonant(problem: Problem, defect: Array, approximation: Array) -> Array:
+    """A correction that spoils one mode alone comes from a local resonance, which no model places closely enough.
+
+    Taking it in would drive the search to a neighbour of the true cause. The last check still counts it.
+    """
+    equations = problem.equations
+    rest, variances = equations.data - approximation, equations.variances(problem.reference.error)
+    before, after = (np.bincount(equations.modes, each**2 / variances) for each in (rest, rest - defect))
+    spoiled = after > 2 * np.maximum(before, np.bincount(equations.modes))
+    return defect * ~spoiled[equations.modes] if spoiled.sum() == 1 else defect
 
 
 def review(problem: Problem, posterior: Posterior, weigh_local: bool) -> tuple[Discrepancy, State]:

@@ -153,7 +153,10 @@ def rungs_of(model: Model) -> Rungs:
         sizes = ladder.sizes * (model.total_kg if is_mass else 1)
         most = np.maximum(sizes[-1], -parameters.extents[number] if is_mass else np.full(len(rung), -np.inf))
         upper = np.copysign(np.minimum(abs(sizes[rung + 1]), abs(most)), most)
-        log_shares = np.log(ladder.shares[rung] * weights[number] / weights[np.unique(family)].sum())
+        total = weights[np.unique(family)].sum()
+        if ladder.family == Family.OTHER_LOSS:  # Where such parts are few, each is still less likely than a component.
+            total = max(total, len(members[0]) * FIRST_ODDS[ladder.family] / FIRST_ODDS[Family.COMPONENT_LOSS])
+        log_shares = np.log(ladder.shares[rung] * weights[number] / total)
         table = (
             number,
             parameters.sites[number],

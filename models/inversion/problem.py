@@ -189,10 +189,14 @@ def _against(
 ) -> tuple[PooledModes, Pairing]:
     """Keep to the modes that the baseline has, on the channels that both measured, and add the baseline's noise."""
     modelled = anchors.partners != UNPAIRED
-    known = Modes(
-        baseline.frequencies_hz, np.where(modelled[:, None], modes.shapes[anchors.partners], np.nan), modes.vectors
+    # A mode that the model lacks must not take its neighbour's place. It is known by its measured shape, if that holds.
+    measured_shapes = baseline.shapes * np.median(np.linalg.norm(modes.shapes, axis=1))
+    known = (
+        Modes(baseline.frequencies_hz, np.where(modelled[:, None], modes.shapes[anchors.partners], each), modes.vectors)
+        for each in [np.nan, measured_shapes][: 1 if modelled.all() else 2]
     )
-    rows = pair(current.frequencies_hz, current.shapes, known).partners
+    pairings = [pair(current.frequencies_hz, current.shapes, each) for each in known]
+    rows = min(pairings, key=lambda each: each.cost).partners
     rows[~modelled[rows]] = UNPAIRED
     before, paired = baseline.take(rows), rows != UNPAIRED
     shared = current.without(~np.isfinite(before.shapes) & paired[:, None])

@@ -18,6 +18,9 @@ from models.structure.mechanisms import Mechanisms
 # The modes may raise a mechanism's response by this factor over its static one. Beyond it lies a local resonance.
 MOST_AMPLIFICATION = 4.0
 COUPLED = 0.15
+# What a weakened member has left is unsure by this share, and so is where its own modes resonate with a measured one.
+# An imaginary part of that size gives the mean response over a Cauchy distribution.
+DETUNING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +93,11 @@ class Responses:
             strains = self.mechanisms.strains[used[own[first]]]
             through = (strains.reshape(-1, strains.shape[2]) @ self._gains).reshape(-1, *strains.shape)
             systems = (through @ strains.mT)[:, which] * changes.T[:, own, None]
-            systems[..., np.arange(rank), np.arange(rank)] += static.T[:, own]
+            weakened = (changes.T[:, own] < 0) & ~self.mechanisms.inertial[used[own]]
+            systems = systems.astype(np.complex64)
+            systems[..., np.arange(rank), np.arange(rank)] += static.T[:, own] * (1 + 1j * DETUNING * weakened)
             systems[(systems == 0) & np.eye(rank, dtype=bool)] = 1e-7  # Rounding can land exactly on a resonance.
-            stresses.T[:, own] = np.linalg.solve(systems, loads.T[:, own, None])[..., 0]
+            stresses.T[:, own] = np.linalg.solve(systems, loads.T[:, own, None])[..., 0].real
         columns = np.empty((len(parameters), len(self.equations.data)), np.float32)
         gather = sparse.csr_array((np.empty(len(used), np.float32), used, starts), (len(ranks), len(self._strains)))
         for span, reach, each in zip(self.equations.spans, self._reach, stresses.T, strict=True):

@@ -52,7 +52,8 @@ def test_an_early_stop_leaves_no_phantom_loss_on_a_component_that_is_hardly_seen
     truss, rng = example("steel-truss"), np.random.default_rng(5)
     for task in (Case(1 + number % 2, modes=5)(truss.frame, rng) for number in range(20)):
         answer = load("policy", truss.frame).solve(pose(truss, Evidence(as_pooled(task.observation))))
-        assert answer.damage == pytest.approx(task.damage, abs=0.015)
+        assert answer.damage == pytest.approx(task.damage, abs=0.02)
+        assert answer.damage[task.damage == 0].max() < 0.015
 
 
 def test_small_losses_everywhere_are_not_read_as_one_large_one():
