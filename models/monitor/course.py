@@ -57,7 +57,7 @@ class Course:
             oldest is tried as a steady drift instead, or decay would be learned as a season.
         recent: The latest windows' residuals, of ln(frequency) and then the shape; shape (window, mode, 1 + channel).
         risen: How far the latest window's ln(frequency) stood above what the weather called for.
-        frosty: Whether there may be ice.
+        frosty: Whether there may be ice, and `freezing` whether the last days' frost is enough for much of it.
         wanders: The stationary covariances of the frequencies' wanders, and `bends` those of the shapes'.
     """
 
@@ -72,6 +72,7 @@ class Course:
     recent: Array
     risen: float = 0.0
     frosty: bool = False
+    freezing: bool = False
 
     @classmethod
     def of(cls, baseline: Baseline, weather: Weather) -> "Course":
@@ -121,6 +122,7 @@ class Course:
         )
         # Ice only stiffens. So in frost any rise may be ice, however little was expected.
         self.frosty = bool(unread or self.baseline.stiff_spells or ice.max() > PER_ICE / 50)
+        self.freezing = bool(unread or ice[2:5].max() > PER_ICE / 4)
         squares = loadings[-1] ** 2 + ICE_LEFTOVER**2 * np.mean(effect) + self.frosty * max(self.risen, 0) ** 2
         return np.append(loadings[:-1], np.sqrt(squares))
 

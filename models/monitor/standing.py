@@ -160,10 +160,10 @@ class Standing:
         """Return the onset at which the standing change has ended or, if it is a load, has become another size.
 
         Snow melts too slowly to pass for a new change. But a step along the standing one is a single number, and is
-        to be expected, so far less shows it.
+        to be expected, so far less shows it. That does not hold while ice could pass for its end.
         """
         pulls, precisions = course.along_change()
-        lasting = course.counts > RECENT // 2
+        lasting = (course.counts > RECENT // 2) & ((pulls > 0) | (not course.freezing))
         # Twice the log odds of a step that undoes the change, against none.
         odds = (-2 * pulls - precisions) * lasting
         if odds.max() > (0 if self.is_load else CLEAR_LIMIT**2):

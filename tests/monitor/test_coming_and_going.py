@@ -76,3 +76,16 @@ def test_a_channel_that_is_mended_while_a_change_stands_is_taken_back(beam):
     mended = [monitor.step(window, AIR) for window in windows[120:]]
     assert (faulty[-1].set_aside, mended[-1].set_aside) == (("a3",), ())
     assert changed(mended).all()
+
+
+def test_the_first_frost_does_not_pass_for_the_end_of_a_load():
+    """Every frequency is 2% lower from November on, as under a new mass."""
+    rng, model = np.random.default_rng(0), DamageModel(frame_of(shear_building()))
+    times, hours = schedule(datetime(2027, 10, 1, tzinfo=UTC), 600, 4)
+    modes, weather = solve(model.frame, 4), simulate_weather(hours, rng)
+    scales = np.exp(Response().log_stiffness(weather) / 2 - 0.02 * (np.arange(600) >= 140))[:, None]
+    truth = Truth(scales * modes.frequencies_hz, np.repeat(modes.shapes[None], 600, axis=0))
+    windows = list(observe(truth, model.frame.parts.sensors.names, times, weather, rng))
+    monitor, estimator = Monitor.learn(windows[:112], AIR)[0], estimator_for("policy", model.frame)
+    judge = Judge(lambda: model, lambda: estimator)
+    assert changed([monitor.step(window, AIR, None, judge) for window in windows[112:]])[32:].all()
