@@ -87,7 +87,7 @@ def fit(model: Model, count: int, measured: PooledModes, loadings: sparse.csr_ar
         largest = np.abs(step @ loadings).max(initial=0)
         if (largest < SETTLED and steps >= 2) or steps == MOST_STEPS:
             break
-        factors = factors + step * min(1, LARGEST_STEP / largest)
+        factors = factors + step * (LARGEST_STEP / max(largest, LARGEST_STEP))
     return Fit(fitted, basis, scales, factors + step * (largest < SETTLED), jacobian, rms(residual))
 
 

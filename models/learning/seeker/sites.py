@@ -78,4 +78,5 @@ class Site:
         current, stated = as_pooled(observation), rng.lognormal(0, 0.4, 2) ** (rng.random() < 0.3)
         current = replace(current, shape_covariances=stated[0] * current.shape_covariances)
         problem = pose(self.model, Evidence(current, baseline, Uncorrected(stated[1] ** 2 * weather)))
-        return (change, problem) if len(problem.equations.data) else self.task(rng)
+        # If no mode pairs, the baseline may be at fault, so that is measured anew too.
+        return (change, problem) if len(problem.equations.data) else replace(self, seed=self.seed + 1).task(rng)
