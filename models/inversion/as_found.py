@@ -23,4 +23,4 @@ def as_found(model: DamageModel, baseline: PooledModes) -> Assessment:
     own, basis = problem.reference.model, problem.reference.basis
     scatter = Prediction.unchanged(own, basis, problem.equations).gradients(as_built_prior(own) @ own.property_effects)
     rough = replace(problem.reference, error=NONLINEARITY)
-    return conclude(replace(problem, reference=rough, errors=rough.error).allowing(scatter), BAYES, False)
+    return conclude(replace(problem, reference=rough, errors=rough.error).allowing(scatter), BAYES, False)[0]

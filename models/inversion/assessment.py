@@ -21,6 +21,7 @@ from models.inversion.findings import (
     stiffness_findings,
 )
 from models.inversion.fit import rms
+from models.inversion.gains import Gains, rival_gains
 from models.inversion.limits import Limits, limits_of
 from models.inversion.misfit import chi_squared_limit, converged_limit
 from models.inversion.posterior import LOCAL_ERROR, Discrepancy, Posterior
@@ -29,7 +30,7 @@ from models.inversion.problem import Estimator, Problem, pose
 from models.inversion.reference import FITTED_ERROR, DamageModel
 from models.inversion.search import Proposal, search, singled_out
 from models.inversion.wiring import Doubt
-from models.modal import Evidence
+from models.modal import WRONG_GAIN, Evidence
 from models.modal.pairing import UNPAIRED
 
 SUSPECT, UNSEEN_LOSS = 0.3, 0.5
@@ -93,6 +94,7 @@ class Assessment:
 class _Belief:
     """What the posterior says, whichever estimator answers. `typical` is each component's loss in its typical state."""
 
+    posterior: Posterior | None
     model_error: float
     draws: Draws
     groups: list[Group]
@@ -125,16 +127,35 @@ def assess(
     model: DamageModel, evidence: Evidence, estimator: Estimator, fallback: bool = True, start: Array | None = None
 ) -> Assessment:
     """Say what has changed. With `fallback`, an answer that fails its check is replaced by that of `bayes`."""
-    return conclude(pose(model, evidence, start), estimator, fallback)
+    problem = pose(model, evidence, start)
+    first, posterior = conclude(problem, estimator, fallback)
+    if not (first.findings and evidence.baseline and posterior and (gains := rival_gains(posterior))):
+        return first
+    second = conclude(problem.allowing(gains.stds[:, None] * problem.equations.per_gain), estimator, fallback)[0]
+    return _despite_gains(first, second, gains, model.frame.parts.sensors.names)
 
 
-def conclude(problem: Problem, estimator: Estimator, fallback: bool) -> Assessment:
-    """Assess a problem that has been posed already."""
-    measured = len(problem.equations.data) > 0
+def conclude(problem: Problem, estimator: Estimator, fallback: bool) -> tuple[Assessment, Posterior | None]:
+    """Assess a problem that has been posed already. Also return the posterior, unless the losses were too many."""
+    measured, reason = len(problem.equations.data) > 0, None
     belief, attempt = (measured and _explained(problem, estimator)) or _sampled(problem, estimator)
     if fallback and attempt.fault and estimator is not BAYES and measured:
-        return _report(problem, *_sampled(problem, BAYES), attempt.fault)
-    return _report(problem, belief, attempt, None)
+        reason, (belief, attempt) = attempt.fault, _sampled(problem, BAYES)
+    return _report(problem, belief, attempt, reason), belief.posterior
+
+
+def _despite_gains(first: Assessment, second: Assessment, gains: Gains, channels: tuple[str, ...]) -> Assessment:
+    """Where only steady gains would leave a loss, neither is believed.
+
+    Calling the loss might close a sound structure, and blaming the sensor might hide a real one.
+    """
+    suspect = first.called & ~second.called
+    second = replace(second, status=tuple(np.where(suspect, "suspect", second.status).tolist()))
+    if second.state == "damaged" or (first.state != "damaged" and second.state != "normal"):
+        return second
+    worst = int(np.argmax(abs(np.log(gains.factors))))
+    failure = f"{WRONG_GAIN}, such as {channels[worst]} reading {gains.factors[worst]:.2f} times what it should"
+    return replace(second, state="unexplained", converged=False, failure=failure)
 
 
 def _explained(problem: Problem, estimator: Estimator) -> tuple[_Belief, _Attempt] | None:
@@ -200,13 +221,7 @@ def typical_losses(problem: Problem, posterior: Posterior) -> Array:
 def _believe(problem: Problem, posterior: Posterior, typical: Array) -> _Belief:
     draws = draw(problem.reference.model, posterior)
     groups = groups_of(draws.loss, THRESHOLD, 1 + MOST_LOOKALIKES)
-    return _Belief(
-        posterior.model_error,
-        draws,
-        groups,
-        limits_of(posterior, len(typical)),
-        typical,
-    )
+    return _Belief(posterior, posterior.model_error, draws, groups, limits_of(posterior, len(typical)), typical)
 
 
 def _believe_dense(problem: Problem, posterior: Posterior, change: Array) -> _Belief:
@@ -214,7 +229,7 @@ def _believe_dense(problem: Problem, posterior: Posterior, change: Array) -> _Be
     candidates, others = posterior.candidates, posterior.chosen[posterior.others]
     linearisation = problem.allowing(candidates.columns[others]).linearise(change)
     draws, limits = dense_posterior(problem.reference.model, linearisation, problem.reference.error)
-    return _Belief(problem.reference.error, draws, groups_of(draws.loss, THRESHOLD, 1), limits, change)
+    return _Belief(None, problem.reference.error, draws, groups_of(draws.loss, THRESHOLD, 1), limits, change)
 
 
 def given_other_causes(problem: Problem, posterior: Posterior, discrepancy: Discrepancy) -> Problem:

@@ -74,6 +74,7 @@ class Equations:
         adjoint: Shape (row, vector).
         discrepancy: The variance of each row if the model got all of the force wrong.
         forces: The size of each mode's force, as a share of its strain energy.
+        per_gain: The data's derivative by the logarithm of each channel's gain, shape (channel, row).
     """
 
     eigenvalues: Array
@@ -85,6 +86,7 @@ class Equations:
     discrepancy: Array
     shared: Array
     forces: Array
+    per_gain: Array
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -114,6 +116,7 @@ class _Mode:
     data: Array
     shape_noise: Array
     per_frequency: Array
+    per_gain: Array
     force: float
     shift: float
 
@@ -140,7 +143,7 @@ def equations_of(basis: Basis, measured: PooledModes, partners: Indices, unsure:
     forces, shifts = (np.array([getattr(mode, name) for mode in modes]) ** 2 for name in ("force", "shift"))
     forces, shifts = ((each + each.sum() / max(len(each), 1)) / 2 for each in (forces, shifts))
 
-    rows = []
+    rows, per_gain = [], [np.empty((measured.shapes.shape[1], 0))]
     for number, mode in enumerate(modes):
         noise = mode.shape_noise + own * variances[number] * np.outer(mode.per_frequency, mode.per_frequency)
         if unsure is not None:
@@ -149,6 +152,7 @@ def equations_of(basis: Basis, measured: PooledModes, partners: Indices, unsure:
         discrepancy, turn = linalg.eigh(forces[number] * mode.adjoint @ mode.adjoint.T + along, noise)
         shared = np.outer(mode.per_frequency, loadings[number])
         rows.append(np.column_stack([turn.T @ np.column_stack([mode.adjoint, shared, mode.data]), discrepancy]))
+        per_gain.append(mode.per_gain @ turn)
     size = len(basis.flexibilities)
     table = np.vstack([np.empty((0, size + len(modes) + 2)), *rows])
     return Equations(
@@ -161,6 +165,7 @@ def equations_of(basis: Basis, measured: PooledModes, partners: Indices, unsure:
         discrepancy=np.maximum(table[:, -1], 0),
         shared=table[:, size:-2],
         forces=np.array([np.hypot(mode.force, mode.shift / 2) for mode in modes]),
+        per_gain=np.hstack(per_gain),
     )
 
 
@@ -199,7 +204,8 @@ def _eliminate(
     # Whatever unsettles a frequency also turns the mode towards a close neighbour.
     turning = adjoint[:, (abs(gaps) < CLOSE) & (shares < shares.max())]
     shape_noise = shape_noise / length**2 + 4 * variance * turning @ turning.T
-    rest = adjoint, data / length, shape_noise, per_frequency, force / length, shift
+    per_gain = (left[:, size:] @ whitener[: len(across)] * np.nan_to_num(shape)).T / length
+    rest = adjoint, data / length, shape_noise, per_frequency, per_gain, force / length, shift
     return _Mode(coordinates / length, spread * trust, *rest)
 
 

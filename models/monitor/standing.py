@@ -11,7 +11,6 @@ from models.modal import Evidence, time_at
 from models.monitor.course import RECENT, Course
 from models.monitor.detection import Steps
 from models.monitor.evidence import MatchedFilter, evidence_of
-from models.monitor.gain import rival_gain, withheld
 from models.monitor.judge import Judge
 
 # A step is accepted at the first score, and a change stands until it is below the second. At the third, the step is put
@@ -119,8 +118,6 @@ class Standing:
             self.score, self.direction = max(float(steps.scores()[0]), 0.0), steps.direction(0)
         if judge and not estimate:
             estimate = self._estimate(course, trusted, judge, hours, None)
-        if estimate:
-            estimate = replace(estimate, assessment=self._unless_gain(estimate.assessment, course, trusted))
         called = self._take_in(estimate.assessment) if estimate else None
         self._update(course, hours, called, self.onset is not None and self._may_last(*steps.common_shift(0)))
         return self._published(estimate) if estimate else None
@@ -202,14 +199,6 @@ class Standing:
                 evidence, current=replace(evidence.current, frequencies_hz=same.frequencies_hz, shapes=same.shapes)
             )
         return Estimate(judge.assess(evidence, course.baseline.channels, (self.works or {}).items()), tracks, first)
-
-    def _unless_gain(self, assessment: Assessment, course: Course, trusted: Mask) -> Assessment:
-        """Withhold a first call that a wrong gain would explain. Declared works excuse all but a loss anyway."""
-        calls = any(each.called and (each.kind == "loss" or self.works is None) for each in assessment.findings)
-        is_first = calls and self.onset is not None and not self.losses
-        if is_first and (rival := rival_gain(course, trusted, self.matched, CLEAR_LIMIT)):
-            return withheld(assessment, course.baseline.channels[rival[0]], rival[1])
-        return assessment
 
     def _is_news(self, assessment: Assessment) -> bool:
         """Only losses are searched for below the limit, and only they are held to a prior that allows for that."""
