@@ -21,7 +21,7 @@ from models.inversion.findings import (
     stiffness_findings,
 )
 from models.inversion.fit import rms
-from models.inversion.gains import Gains, rival_gains
+from models.inversion.gains import rival_gains
 from models.inversion.limits import Limits, limits_of
 from models.inversion.misfit import chi_squared_limit, converged_limit
 from models.inversion.posterior import LOCAL_ERROR, Discrepancy, Posterior
@@ -129,10 +129,9 @@ def assess(
     """Say what has changed. With `fallback`, an answer that fails its check is replaced by that of `bayes`."""
     problem = pose(model, evidence, start)
     first, posterior = conclude(problem, estimator, fallback)
-    if not (first.findings and evidence.baseline and posterior and (gains := rival_gains(posterior))):
+    if not (first.state != "normal" and evidence.baseline and posterior and (gains := rival_gains(problem, posterior))):
         return first
-    second = conclude(problem.allowing(gains.stds[:, None] * problem.equations.per_gain), estimator, fallback)[0]
-    return _despite_gains(first, second, gains, model.frame.parts.sensors.names)
+    return _despite_gains(first, conclude(problem.allowing(gains.columns), estimator, fallback)[0], gains.example)
 
 
 def conclude(problem: Problem, estimator: Estimator, fallback: bool) -> tuple[Assessment, Posterior | None]:
@@ -144,7 +143,7 @@ def conclude(problem: Problem, estimator: Estimator, fallback: bool) -> tuple[As
     return _report(problem, belief, attempt, reason), belief.posterior
 
 
-def _despite_gains(first: Assessment, second: Assessment, gains: Gains, channels: tuple[str, ...]) -> Assessment:
+def _despite_gains(first: Assessment, second: Assessment, example: str) -> Assessment:
     """Where only steady gains would leave a loss, neither is believed.
 
     Calling the loss might close a sound structure, and blaming the sensor might hide a real one.
@@ -153,9 +152,7 @@ def _despite_gains(first: Assessment, second: Assessment, gains: Gains, channels
     second = replace(second, status=tuple(np.where(suspect, "suspect", second.status).tolist()))
     if second.state == "damaged" or (first.state != "damaged" and second.state != "normal"):
         return second
-    worst = int(np.argmax(abs(np.log(gains.factors))))
-    failure = f"{WRONG_GAIN}, such as {channels[worst]} reading {gains.factors[worst]:.2f} times what it should"
-    return replace(second, state="unexplained", converged=False, failure=failure)
+    return replace(second, state="unexplained", converged=False, failure=f"{WRONG_GAIN}, such as {example}")
 
 
 def _explained(problem: Problem, estimator: Estimator) -> tuple[_Belief, _Attempt] | None:

@@ -99,7 +99,7 @@ def likeliest_local_share(choice: Choice, local: Array, usual: float) -> tuple[f
         state = trial.pruned(tuple(range(len(choice.means))))
         options.append(
             (
-                trial.log_posterior(state) + np.log1p(-whiten.shrinkage).sum() + (share > usual) * LOG_UNUSUAL,
+                trial.log_posterior(state) + whiten.log_determinant + (share > usual) * LOG_UNUSUAL,
                 share,
                 state,
             )

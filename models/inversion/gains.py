@@ -1,69 +1,105 @@
-"""The channels' gains as a rival to the causes that have been found.
+"""The sensors' gains as a rival to the causes that have been found.
 
-Among few channels or modes, gains that have changed since the baseline may bend the shapes just as a loss would. So the
-likeliest causes are sought again with the gains among the noise, and the two explanations are weighed.
+The channels read (I + E) φ in place of the shape φ. E's diagonal holds the errors of their gains, and its other entries
+what a sensor that has been turned picks up from its other axes. Such errors can bend the shapes just as a loss would,
+so the likeliest causes are sought again with E among the noise, and the two explanations are weighed.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from models.arrays import Array
+from models.arrays import Array, Indices, Mask
 from models.inversion.findings import CALLED
 from models.inversion.misfit import Whitener
-from models.inversion.posterior import Posterior
+from models.inversion.posterior import Discrepancy, Posterior
 from models.inversion.prior import FIRST_ODDS, Family
+from models.inversion.problem import Problem
 from models.inversion.sampling import Choice, State
 
-# Standard deviations of ln(gain): of a sensor that drifts or is replaced, and of one that is faulty or set wrongly.
+# Standard deviations of E's entries: where sensors drift or are replaced, and where one is faulty, mis-set or knocked.
 DRIFTED, FAULTY = 0.03, 0.12
 SHORTLIST = 128
 
 
 @dataclass(frozen=True)
 class Gains:
-    """The prior standard deviation of each channel's ln(gain), and the factor that it then seems to read."""
+    """The responses to one standard deviation of each error, shape (error, row), and the largest error in words."""
 
-    stds: Array
-    factors: Array
+    columns: Array
+    example: str
 
 
-def rival_gains(posterior: Posterior) -> Gains | None:
-    """Return the gains that would stand in for a cause, if they are likely enough to stop a call.
-
-    All have drifted, or all are faulty, or one is. Together these are as likely beforehand as a first loss.
-    """
-    shortlist = posterior.choice.shortlist(posterior.typical, SHORTLIST)
-    choice, state = posterior.choice[shortlist], tuple(np.searchsorted(shortlist, posterior.typical).tolist())
-    choice = replace(choice, rungs=replace(choice.rungs, rarity=1))  # Gains change as seldom as members fail.
-    columns = posterior.discrepancy.whiten(posterior.discrepancy.equations.per_gain)
-    if not state or not columns.any():
+def rival_gains(problem: Problem, posterior: Posterior) -> Gains | None:
+    """Return the errors that are likelier than none, or that would replace a cause and are likely enough to stop it."""
+    equations, sensors, found = problem.equations, problem.frame.parts.sensors, posterior.discrepancy
+    if not equations.per_reading.any():
         return None
-    count, least = len(columns), choice.log_posterior(choice.climbed(state)) + np.log((1 - CALLED) / CALLED)
-    priors = [
-        np.full(count, DRIFTED),
-        np.full(count, FAULTY),
-        *FAULTY * np.eye(count)[_suspects(choice, state, columns)],
-    ]
-    best = None
-    for stds in priors:
-        effects = (stds[:, None] * columns)[stds > 0]
-        whiten = Whitener.of(np.ones(len(choice.data)), effects.T)
-        trial = replace(choice, columns=whiten(choice.columns), data=whiten(choice.data))
-        rival = max(map(trial.climbed, (trial.pruned(state), ())), key=trial.log_posterior)
-        odds = FIRST_ODDS[Family.COMPONENT_LOSS] / 3 * len(effects) / count
-        score = trial.log_posterior(rival) + np.log1p(-whiten.shrinkage).sum() + np.log(odds)
-        if score > least and {*choice.rungs.sites[list(state)]} - {*choice.rungs.sites[list(rival)]}:
-            rest = choice.data - trial.amplitudes(rival)[0] @ choice.columns[list(rival)]
-            least, best = score, Gains(stds, np.exp(stds**2 * (columns @ whiten(whiten(rest)))))
+    places = np.where(sensors.directions.any(axis=1), sensors.nodes, -1 - np.arange(len(sensors.names)))
+    readers, sources = np.nonzero(places[:, None] == places)
+    readings = equations.coordinates @ problem.reference.basis.readings
+    columns = equations.per_reading[readers] * readings[equations.modes].T[sources]
+
+    shortlist = posterior.choice.shortlist(posterior.typical, SHORTLIST)
+    state = tuple(np.searchsorted(shortlist, posterior.typical).tolist())
+    # Where the causes fit only because the model was found wanting, the sensors may fit without that.
+    usual, best, least = Discrepancy.expected(problem), None, None
+    for noise in [found] if found.is_near(usual) and found.trust == 1 else [found, usual]:
+        choice, white = posterior.candidates.choice(noise.whiten, equations.data, shortlist), noise.whiten(columns)
+        choice = replace(choice, rungs=replace(choice.rungs, rarity=1))  # Sensors go wrong as often as members do.
+        if least is None:
+            least = choice.log_posterior(choice.climbed(state)) + noise.whiten.log_determinant
+        for loadings, odds in _priors(choice, state, white, readers == sources, places[readers]):
+            score, amplitudes = _weighed(choice, state, loadings @ white)
+            if (score := score + noise.whiten.log_determinant + np.log(odds)) > least:
+                errors = amplitudes @ loadings
+                errors[readers == sources] -= np.median(errors[readers == sources])  # A common gain bends no shape.
+                worst = int(abs(errors).argmax())
+                example = _in_words(sensors.names[readers[worst]], sensors.names[sources[worst]], errors[worst])
+                least, best = score, Gains(loadings @ columns, example)
     return best
 
 
-def _suspects(choice: Choice, state: State, columns: Array) -> list[int]:
-    """The channel whose gain best fits what is left over: by all the causes, by all but each one, and by none."""
-    found = set()
+def _priors(
+    choice: Choice, state: State, white: Array, is_gain: Mask, places: Indices
+) -> Iterator[tuple[Array, float]]:
+    """Yield ways in which E may vary, as loadings (error, entry), with odds that together are those of a first loss.
+
+    All gains have drifted; or all are faulty; or a run of channels shares one wrong gain, as those of a logger would;
+    or one sensor has been turned. Runs and sensors are those that best fit what the causes leave, with any one absent.
+    """
+    entries, count, odds = np.eye(len(white)), is_gain.sum(), FIRST_ODDS[Family.COMPONENT_LOSS] / 4
+    yield from ((std * entries[is_gain], odds) for std in (DRIFTED, FAULTY))
+    runs, turned = set(), set()
     for kept in {state, (), *(state[:slot] + state[slot + 1 :] for slot in range(len(state)))}:
         whiten = Whitener.of(np.ones(len(choice.data)), (choice.columns * choice.means[:, None])[list(kept)].T)
-        effects = FAULTY * whiten(columns)
-        found.add(int(np.argmax((effects @ whiten(choice.data)) ** 2 / (1 + np.sum(effects**2, axis=1)))))
-    return sorted(found)
+        effects, data = FAULTY * whiten(white), whiten(choice.data)
+        sums = np.cumsum(np.vstack([0 * data, effects[is_gain]]), axis=0)
+        pulls, gram = sums @ data, sums @ sums.T
+        reliefs = (pulls[:, None] - pulls) ** 2 / (1 + np.diag(gram)[:, None] + np.diag(gram) - 2 * gram)
+        runs.add(tuple(sorted(divmod(int(reliefs.argmax()), count + 1))))
+        if not is_gain[entry := np.argmax((effects @ data) ** 2 / (1 + np.sum(effects**2, axis=1)))]:
+            turned.add(places[entry])
+    for first, end in sorted(runs):
+        yield FAULTY * entries[is_gain][first:end].sum(axis=0, keepdims=True), odds / count / max(end - first, 1)
+    yield from ((FAULTY * entries[places == place], odds / count) for place in sorted(turned))
+
+
+def _weighed(choice: Choice, state: State, effects: Array) -> tuple[float, Array]:
+    """Return the log posterior of the likeliest state beside a unit normal amount of each effect, and those amounts.
+
+    One that lacks a cause needs only the odds that stop a call.
+    """
+    whiten, sites = Whitener.of(np.ones(len(choice.data)), effects.T), choice.rungs.sites
+    trial = replace(choice, columns=whiten(choice.columns), data=whiten(choice.data))
+    rival = max(map(trial.climbed, {trial.pruned(state), ()}), key=trial.log_posterior)
+    margin = np.log(CALLED / (1 - CALLED)) * bool({*sites[list(state)]} - {*sites[list(rival)]})
+    rest = trial.data - trial.amplitudes(rival)[0] @ trial.columns[list(rival)]
+    return trial.log_posterior(rival) + whiten.log_determinant + margin, effects @ whiten(rest)
+
+
+def _in_words(reader: str, source: str, error: float) -> str:
+    if reader == source:
+        return f"{reader} reading {1 + error:.2f} times what it should"
+    return f"{reader} picking up {abs(error):.0%} of {source}"

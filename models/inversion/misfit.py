@@ -54,6 +54,10 @@ class Whitener:
         directions, sizes = principal(shared * scales[:, None])
         return cls(scales, directions, 1 - (1 + sizes**2) ** -0.5)
 
+    @property
+    def log_determinant(self) -> float:
+        return float(np.log(self.scales).sum() + np.log1p(-self.shrinkage).sum())
+
     def __call__(self, values: Array) -> Array:
         """The last axis of `values` runs over the rows."""
         scales, directions, shrinkage = (each.astype(values.dtype) for each in vars(self).values())
@@ -74,7 +78,7 @@ class Equations:
         adjoint: Shape (row, vector).
         discrepancy: The variance of each row if the model got all of the force wrong.
         forces: The size of each mode's force, as a share of its strain energy.
-        per_gain: The data's derivative by the logarithm of each channel's gain, shape (channel, row).
+        per_reading: The data's derivative by an error in a channel's reading of q, shape (channel, row).
     """
 
     eigenvalues: Array
@@ -86,7 +90,7 @@ class Equations:
     discrepancy: Array
     shared: Array
     forces: Array
-    per_gain: Array
+    per_reading: Array
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -116,7 +120,7 @@ class _Mode:
     data: Array
     shape_noise: Array
     per_frequency: Array
-    per_gain: Array
+    per_reading: Array
     force: float
     shift: float
 
@@ -143,7 +147,7 @@ def equations_of(basis: Basis, measured: PooledModes, partners: Indices, unsure:
     forces, shifts = (np.array([getattr(mode, name) for mode in modes]) ** 2 for name in ("force", "shift"))
     forces, shifts = ((each + each.sum() / max(len(each), 1)) / 2 for each in (forces, shifts))
 
-    rows, per_gain = [], [np.empty((measured.shapes.shape[1], 0))]
+    rows, per_reading = [], [np.empty((measured.shapes.shape[1], 0))]
     for number, mode in enumerate(modes):
         noise = mode.shape_noise + own * variances[number] * np.outer(mode.per_frequency, mode.per_frequency)
         if unsure is not None:
@@ -152,7 +156,7 @@ def equations_of(basis: Basis, measured: PooledModes, partners: Indices, unsure:
         discrepancy, turn = linalg.eigh(forces[number] * mode.adjoint @ mode.adjoint.T + along, noise)
         shared = np.outer(mode.per_frequency, loadings[number])
         rows.append(np.column_stack([turn.T @ np.column_stack([mode.adjoint, shared, mode.data]), discrepancy]))
-        per_gain.append(mode.per_gain @ turn)
+        per_reading.append(mode.per_reading @ turn)
     size = len(basis.flexibilities)
     table = np.vstack([np.empty((0, size + len(modes) + 2)), *rows])
     return Equations(
@@ -165,7 +169,7 @@ def equations_of(basis: Basis, measured: PooledModes, partners: Indices, unsure:
         discrepancy=np.maximum(table[:, -1], 0),
         shared=table[:, size:-2],
         forces=np.array([np.hypot(mode.force, mode.shift / 2) for mode in modes]),
-        per_gain=np.hstack(per_gain),
+        per_reading=np.hstack(per_reading),
     )
 
 
@@ -204,8 +208,8 @@ def _eliminate(
     # Whatever unsettles a frequency also turns the mode towards a close neighbour.
     turning = adjoint[:, (abs(gaps) < CLOSE) & (shares < shares.max())]
     shape_noise = shape_noise / length**2 + 4 * variance * turning @ turning.T
-    per_gain = (left[:, size:] @ whitener[: len(across)] * np.nan_to_num(shape)).T / length
-    rest = adjoint, data / length, shape_noise, per_frequency, per_gain, force / length, shift
+    per_reading = (left[:, size:] @ (whitener[: len(across)] / lengths[partner])).T
+    rest = adjoint, data / length, shape_noise, per_frequency, per_reading, force / length, shift
     return _Mode(coordinates / length, spread * trust, *rest)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from models.arrays import Array, Indices, Mask
 
-WRONG_GAIN = "a wrong gain would explain the shapes as well"
+WRONG_GAIN = "a sensor's gain or alignment would explain the shapes as well"
 """How the `failure` of a report begins when its findings are withheld for that reason."""
 
 DEFAULT_FREQUENCY_NOISE = 0.002

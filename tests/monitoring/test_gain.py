@@ -28,3 +28,12 @@ def test_a_wrong_gain_that_looks_like_a_loss_is_not_called_damage(watched):
 def test_the_loss_that_it_looks_like_is_called_since_it_moves_the_frequency(watched):
     report = watched.post(first_mode(watched.observations(range(40, 60), (0, 0, 0, 0, 0.65))))
     assert report["called"] == ["storey-5"]
+
+
+def test_gains_that_go_wrong_after_a_loss_neither_add_a_damage_alert_nor_end_one(watched):
+    loss = (0, 0.4, 0, 0, 0)
+    watched.post(first_mode(watched.observations(range(40, 60), loss)))
+    before = [each for each in watched.alerts() if each[0] == "damage"]
+    report = watched.post(first_mode(watched.observations(range(60, 110), loss), roof_gain=1.15))
+    assert set(report["called"]) <= {"storey-2"}
+    assert [each for each in watched.alerts() if each[0] == "damage"] == before == [("damage", "storey-2")]
