@@ -17,6 +17,7 @@ from models.inversion.posterior import Discrepancy, Posterior
 from models.inversion.prior import FIRST_ODDS, Family
 from models.inversion.problem import Problem
 from models.inversion.sampling import Choice, State
+from models.modal.pairing import UNPAIRED
 
 # Standard deviations of E's entries: where sensors drift or are replaced, and where one is faulty, mis-set or knocked.
 DRIFTED, FAULTY = 0.03, 0.12
@@ -38,18 +39,19 @@ def rival_gains(problem: Problem, posterior: Posterior) -> Gains | None:
         return None
     places = np.where(sensors.directions.any(axis=1), sensors.nodes, -1 - np.arange(len(sensors.names)))
     readers, sources = np.nonzero(places[:, None] == places)
-    readings = equations.coordinates @ problem.reference.basis.readings
-    columns = equations.per_reading[readers] * readings[equations.modes].T[sources]
+    columns = equations.per_reading[readers] * _readings(problem)[equations.modes].T[sources]
 
     shortlist = posterior.choice.shortlist(posterior.typical, SHORTLIST)
     state = tuple(np.searchsorted(shortlist, posterior.typical).tolist())
     # Where the causes fit only because the model was found wanting, the sensors may fit without that.
-    usual, best, least = Discrepancy.expected(problem), None, None
+    usual, views = Discrepancy.expected(problem), []
     for noise in [found] if found.is_near(usual) and found.trust == 1 else [found, usual]:
-        choice, white = posterior.candidates.choice(noise.whiten, equations.data, shortlist), noise.whiten(columns)
-        choice = replace(choice, rungs=replace(choice.rungs, rarity=1))  # Sensors go wrong as often as members do.
-        if least is None:
-            least = choice.log_posterior(choice.climbed(state)) + noise.whiten.log_determinant
+        choice = posterior.candidates.choice(noise.whiten, equations.data, shortlist)
+        views.append((noise, replace(choice, rungs=replace(choice.rungs, rarity=1))))  # Sensors fail as members do.
+    best = None
+    least = max(choice.log_posterior(choice.climbed(state)) + noise.whiten.log_determinant for noise, choice in views)
+    for noise, choice in views:
+        white = noise.whiten(columns)
         for loadings, odds in _priors(choice, state, white, readers == sources, places[readers]):
             score, amplitudes = _weighed(choice, state, loadings @ white)
             if (score := score + noise.whiten.log_determinant + np.log(odds)) > least:
@@ -61,15 +63,22 @@ def rival_gains(problem: Problem, posterior: Posterior) -> Gains | None:
     return best
 
 
+def _readings(problem: Problem) -> Array:
+    """The measured shapes at the scale of the equations, so that a common gain does nothing. The model fills gaps."""
+    modelled = problem.equations.coordinates @ problem.reference.basis.readings
+    shapes = problem.measured.shapes[problem.pairing.partners != UNPAIRED]
+    return np.where(np.isfinite(shapes), shapes * np.nansum(shapes * modelled, axis=1, keepdims=True), modelled)
+
+
 def _priors(
     choice: Choice, state: State, white: Array, is_gain: Mask, places: Indices
 ) -> Iterator[tuple[Array, float]]:
-    """Yield ways in which E may vary, as loadings (error, entry), with odds that together are those of a first loss.
+    """Yield ways in which E may vary, as loadings (error, entry), and their odds. Each kind is as likely as a first loss.
 
     All gains have drifted; or all are faulty; or a run of channels shares one wrong gain, as those of a logger would;
     or one sensor has been turned. Runs and sensors are those that best fit what the causes leave, with any one absent.
     """
-    entries, count, odds = np.eye(len(white)), is_gain.sum(), FIRST_ODDS[Family.COMPONENT_LOSS] / 4
+    entries, count, odds = np.eye(len(white)), is_gain.sum(), FIRST_ODDS[Family.COMPONENT_LOSS]
     yield from ((std * entries[is_gain], odds) for std in (DRIFTED, FAULTY))
     runs, turned = set(), set()
     for kept in {state, (), *(state[:slot] + state[slot + 1 :] for slot in range(len(state)))}:
@@ -82,7 +91,8 @@ def _priors(
         if not is_gain[entry := np.argmax((effects @ data) ** 2 / (1 + np.sum(effects**2, axis=1)))]:
             turned.add(places[entry])
     for first, end in sorted(runs):
-        yield FAULTY * entries[is_gain][first:end].sum(axis=0, keepdims=True), odds / count / max(end - first, 1)
+        length = max(min(end - first, count - end + first), 1)  # A gain on a run is its inverse on the rest.
+        yield FAULTY * entries[is_gain][first:end].sum(axis=0, keepdims=True), odds / count / length
     yield from ((FAULTY * entries[places == place], odds / count) for place in sorted(turned))
 
 
