@@ -73,7 +73,7 @@ def _readings(problem: Problem) -> Array:
 def _priors(
     choice: Choice, state: State, white: Array, is_gain: Mask, places: Indices
 ) -> Iterator[tuple[Array, float]]:
-    """Yield ways in which E may vary, as loadings (error, entry), and their odds. Each kind is as likely as a first loss.
+    """Yield ways in which E may vary, as loadings (error, entry), and their odds: a first loss's, for each kind.
 
     All gains have drifted; or all are faulty; or a run of channels shares one wrong gain, as those of a logger would;
     or one sensor has been turned. Runs and sensors are those that best fit what the causes leave, with any one absent.
