@@ -103,13 +103,14 @@ def draw(model: Model, posterior: Posterior) -> Draws:
             by_subject[:, several] = 0
     for components, sets, chances in stand_ins(posterior):
         # No one of the sets is certain, so together they take at most half of the draws.
-        there = rng.permutation(np.flatnonzero(loss[:, components[0]]))
+        found = components[sets[0] != 0]
+        there = rng.permutation(np.flatnonzero(loss[:, found].all(axis=1)))
         there = there[max(round(DRAWS * chances[0]), (len(there) + 1) // 2) :]
         if len(there) and chances[1:].any():
             picked = np.searchsorted(
                 np.cumsum(chances[1:]), (np.arange(len(there)) + 0.5) / len(there) * chances[1:].sum()
             )
-            loss[there, components[0]] = 0
+            loss[np.ix_(there, found)] = 0
             loss[np.ix_(there, components)] += sets[1 + picked].clip(max=MOST_DAMAGE)
     by_parameter = sparse.csr_array((sizes, (draws, parameters)), (DRAWS, len(model.parameters)))
     return Draws(model, by_parameter, loss, stiffening, mass)
