@@ -213,3 +213,14 @@ def test_all_frequencies_falling_together_singles_out_nothing(name):
     report = assess(model, Evidence(heavier, before), estimator_for("policy", model.frame))
     assert report.state in ("changed", "unexplained")
     assert "damaged" not in report.status
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_losses_are_not_called_at_the_other_two_corners_of_their_rectangle(hall, seed):
+    """Columns D5 and C7 soften the same two rows and the same two lines of the grid as C5 and D7 do."""
+    real = assemble(as_built(hall.frame.parts, 0.05, np.random.default_rng(0)))
+    after = measured(real, losses(hall, column_D5=0.25, column_C7=0.3), 0.1, seed)
+    report = assess(hall, Evidence(after, measured(real, noise=0.05, seed=9)), estimator_for("policy", hall.frame))
+    groups = [{each.subject, *each.confusable_with} for each in report.findings if each.called]
+    assert groups
+    assert all(group & {"column-D5", "column-C7"} for group in groups)
