@@ -38,6 +38,8 @@ SUSPECT, UNSEEN_LOSS = 0.3, 0.5
 DISAGREEMENT = 0.1
 # A fit has failed if the model's error is this many times what was expected of it.
 STRAINED, TOLERATED = 2.0, 4.0
+# Each one that is found costs another estimate.
+MOST_SENSOR_ERRORS = 3
 
 State = Literal["normal", "changed", "damaged", "unexplained"]
 
@@ -129,9 +131,13 @@ def assess(
     """Say what has changed. With `fallback`, an answer that fails its check is replaced by that of `bayes`."""
     problem = pose(model, evidence, start)
     first, posterior = conclude(problem, estimator, fallback)
-    if not (first.state != "normal" and evidence.baseline and posterior and (gains := rival_gains(problem, posterior))):
-        return first
-    return _despite_gains(first, conclude(problem.allowing(gains.columns), estimator, fallback)[0], gains.example)
+    latest, examples = first, list[str]()
+    while evidence.baseline and posterior and latest.state != "normal" and len(examples) < MOST_SENSOR_ERRORS:
+        if not (gains := rival_gains(problem, posterior)):
+            break
+        problem, examples = problem.allowing(gains.columns), [*examples, gains.example]
+        latest, posterior = conclude(problem, estimator, fallback)
+    return _despite_gains(first, latest, " and ".join(dict.fromkeys(examples))) if examples else first
 
 
 def conclude(problem: Problem, estimator: Estimator, fallback: bool) -> tuple[Assessment, Posterior | None]:
