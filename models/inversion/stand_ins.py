@@ -49,7 +49,7 @@ def stand_ins(posterior: Posterior) -> Iterator[tuple[Indices, Array, Array]]:
         )
 
     others, effects = per_loss(usual), choice.columns[state] * choice.amplitudes(posterior.typical)[0][:, None]
-    places = np.flatnonzero(is_loss[state] & (posterior.sizes > THRESHOLD) & (len(state) <= MOST_TEMPERED))
+    places = np.flatnonzero(is_loss[state] & (posterior.sizes > THRESHOLD) & (len(state) <= MOST_TEMPERED)).tolist()
     neighbours: dict[int, Indices] = {}
     for own in map(list, (*combinations(places, 1), *combinations(places, 2))):
         # The other causes may grow or shrink to make room.
@@ -64,14 +64,14 @@ def stand_ins(posterior: Posterior) -> Iterator[tuple[Indices, Array, Array]]:
             # The first's size has been fitted, so it cannot stand for itself beside others.
             sets = sets[~sets[:, 0] | (sets.sum(axis=1) == 1)]
         else:
-            nearest = np.union1d(*(neighbours[each] for each in own))
+            nearest = np.union1d(neighbours[own[0]], neighbours[own[1]])
             pairs = [(0, 1), *combinations(range(2, 2 + len(nearest)), 2)]
-            sets = np.eye(2 + len(nearest), dtype=bool)[pairs].any(axis=1)
+            sets = np.eye(2 + len(nearest))[np.array(pairs)].sum(axis=1) > 0
         columns = whiten(np.vstack([effects[own] / posterior.sizes[own, None], others[nearest]]))
         means = np.append(posterior.sizes[own], np.full(len(nearest), USUAL_LOSS))
         losses, scores = _weighed(columns, data, means, sets)
         # Pairs of ordinary look-alikes are in the samples already, so only the best pair is added.
-        kept = slice(None) if len(own) == 1 else [0, 1 + scores[1:].argmax()] if len(sets) > 1 else [0]
+        kept = np.arange(len(sets)) if len(own) == 1 else np.append(0, 1 + np.argsort(-scores[1:])[:1])
         yield rungs.parameters[np.append(state[own], usual[nearest])], losses[kept], softmax(scores[kept])
 
 
